@@ -19,7 +19,7 @@ const DEPARTURES = {
 
 describeEachPi("in mid-request", (pi) => {
   // 1.11.0 refuses to reload while it runs.
-  const departures = Object.keys(DEPARTURES).filter((name) => name !== "reload" || pi.version !== "1.11.0");
+  const departures = Object.keys(DEPARTURES).filter((name) => name !== "reload" || pi.version !== "1.12.0");
 
   test.for(departures)("%s releases once, and the old deadline spares the new session", async (name) => {
     const otlp = await collector();

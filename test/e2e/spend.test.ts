@@ -86,7 +86,7 @@ describeEachPi("spend limits", (pi) => {
     expect(client.notices().join()).toContain("local/unpriced has no price");
   });
 
-  if (pi.version === "1.11.0") {
+  if (pi.version === "1.12.0") {
     test.for([
       ["scripted", "completed"],
       ["unpriced", "usd"],

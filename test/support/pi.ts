@@ -22,7 +22,7 @@ const nodeIsNew = major > 22 || (major === 22 && minor >= 19);
 export const PIS = [
   { version: "0.73.1", module: "@mariozechner/pi-coding-agent", runsHere: true },
   { version: "0.84.2", module: "pi-0.84", runsHere: nodeIsNew },
-  { version: "1.11.0", module: "@earendil-works/pi-coding-agent", runsHere: nodeIsNew },
+  { version: "1.12.0", module: "@earendil-works/pi-coding-agent", runsHere: nodeIsNew },
 ].map((pi) => {
   const dir = join(ROOT, "node_modules", pi.module);
   const { bin } = JSON.parse(readFileSync(join(dir, "package.json"), "utf8"));
