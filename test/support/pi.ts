@@ -38,6 +38,8 @@ export type Env = Record<string, string | undefined>;
 export interface SandboxOptions {
   script?: Script;
   env?: Env;
+  /** A folder that exists, to run in instead of a scratch one. */
+  project?: string;
   /** Leaves this checkout uninstalled. */
   bare?: boolean;
   /** Merged into Pi's `settings.json`. */
@@ -74,7 +76,7 @@ export function readJsonLines(text: string) {
 export async function createSandbox(pi: Pi, options: SandboxOptions = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "pi-turn-budget-")));
   const agentDir = join(root, "agent");
-  const cwd = join(root, "project");
+  const cwd = options.project ?? join(root, "project");
   const model = await startModel(options.script);
   const running = new Set<Running>();
 
@@ -90,7 +92,7 @@ export async function createSandbox(pi: Pi, options: SandboxOptions = {}) {
     return dirname(write(`${name}/package.json`, { name, type: "module", pi: { extensions: ["index.js"] } }));
   }
 
-  mkdirSync(cwd);
+  mkdirSync(cwd, { recursive: true });
   const cost = { input: 1000, output: 1000, cacheRead: 0, cacheWrite: 0 };
   const models = [{ id: "scripted", cost }, { id: "unpriced" }];
   write("agent/models.json", {
