@@ -51,8 +51,8 @@ const bundled: Options = {
 const extensions: Options = {
   ...bundled,
   entry: {
-    "turn-budget": "src/turn-budget/extension.ts",
-    "otel-export": "exporters/otel/extension.ts",
+    "turn-budget": "src/pi/extension.ts",
+    "otel-export": "src/pi/export-extension.ts",
     "agent-budget": "src/agent-budget/extension.ts",
     loops: "src/loops/extension.ts",
     pi: "src/sdk.ts",

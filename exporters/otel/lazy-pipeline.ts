@@ -2,11 +2,11 @@ import { join } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { attempt } from "../../src/pi/attempt.ts";
 import { inheritedEnv } from "../../src/pi/child-env.ts";
-import { FLUSH_MS, onFlush } from "../../src/pi/flush.ts";
 import { notify } from "../../src/pi/notices.ts";
-import { processWide } from "../../src/pi/process-wide.ts";
 import { type StorageOptions, storageDir } from "../../src/pi/storage.ts";
+import { processWide } from "../../src/support/process-wide.ts";
 import { type ExportConfig, readConfig } from "./config.ts";
+import { FLUSH_MS, onFlush } from "./flush.ts";
 import type { Pipeline } from "./pipeline.ts";
 import type { SinkSource } from "./sink.ts";
 

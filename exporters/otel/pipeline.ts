@@ -2,10 +2,8 @@
 import { randomBytes } from "node:crypto";
 import { millisToHrTime } from "@opentelemetry/core";
 import type { ExportConfig, Target } from "./config.ts";
-import { createTelemetry } from "./mapping/telemetry.ts";
+import { createMapping, type Mapping } from "./mapping/mapping.ts";
 import { startSdk } from "./sdk.ts";
-import type { Sink } from "./sink.ts";
-import { callerContext, lendTraceContext } from "./trace-context.ts";
 import type { StoredSpan } from "./transport/batch.ts";
 import { createCourier, SPANS_PER_POST } from "./transport/courier.ts";
 import { type Entry, meantFor, openOutbox } from "./transport/outbox.ts";
@@ -16,7 +14,7 @@ import { createSchedule } from "./transport/schedule.ts";
 const SAVE_DELAY_MS = 50;
 const PROBE_MS = 5000;
 
-export interface Pipeline extends Sink {
+export interface Pipeline extends Mapping {
   flush(withinMs: number): Promise<void>;
   isBusy(): boolean;
   status(target: Target): string[];
@@ -49,12 +47,11 @@ export function startPipeline(
     if (traces) spans.push(span);
     if (spans.length >= SPANS_PER_POST) saveSpans();
   });
-  const telemetry = createTelemetry({
+  const mapping = createMapping({
     tracer: sdk.tracer,
     meter: metrics && sdk.meter,
-    parent: callerContext(),
-    onOpen(span, event) {
-      if (traces) lendTraceContext(span, event);
+    exportsSpans: traces !== undefined,
+    onOpen() {
       metricsChanged = true;
       saveTimer ??= setTimeout(save, SAVE_DELAY_MS).unref();
       schedule.soon();
@@ -63,6 +60,8 @@ export function startPipeline(
       metricsChanged = true;
       void save();
     },
+    // Children that outlived the terminal event have all ended by now.
+    onSettled: saveSpans,
   });
 
   function saveSpans(): void {
@@ -99,12 +98,7 @@ export function startPipeline(
   }, config.metricIntervalMs).unref();
 
   return {
-    handleEvent: telemetry.handleEvent,
-    handleActivity(record) {
-      telemetry.handleActivity(record);
-      // Children that outlived the terminal event have all ended by now.
-      if ((record as { type?: unknown } | undefined)?.type === "settled") saveSpans();
-    },
+    ...mapping,
 
     async flush(withinMs) {
       await save();

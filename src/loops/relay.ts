@@ -1,7 +1,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isDisposed } from "../pi/attempt.ts";
 import { notify } from "../pi/notices.ts";
-import { processWide } from "../pi/process-wide.ts";
+import { processWide } from "../support/process-wide.ts";
 import { type Admitted, createAdmission, type Delivery, MAX_ACTIVE_TRIGGERS } from "./core/admission.ts";
 import type { Workload } from "./core/command-line.ts";
 import { limitComplaints, type Problem } from "./core/complaints.ts";

@@ -1,13 +1,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { attempt } from "../support/attempt.ts";
 
-/** For work that must never break a request: a write to disk, or a `ctx` that may be stale. */
-export function attempt<Result>(action: () => Result): Result | undefined {
-  try {
-    return action();
-  } catch {
-    return undefined;
-  }
-}
+export { attempt };
 
 /** An SDK host's `dispose()` says nothing, and only makes `ctx` stale. */
 export function isDisposed(ctx: ExtensionContext): boolean {

@@ -1,4 +1,4 @@
-import { processWide } from "./process-wide.ts";
+import { processWide } from "../support/process-wide.ts";
 
 type Variables = Record<string, string | undefined>;
 

@@ -1,7 +1,7 @@
 // Whether this process is Pi's CLI, and which of its sessions is the CLI's own.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { processWide } from "../support/process-wide.ts";
 import { attempt } from "./attempt.ts";
-import { processWide } from "./process-wide.ts";
 
 /** To `ctx`, an SDK host looks like print mode. Only the CLI names its process. */
 export function isPiCli(): boolean {

@@ -1,6 +1,6 @@
 // What the CLI's own session does to the process. No other session gets here.
-import { flushTelemetry } from "../pi/flush.ts";
-import { processWide } from "../pi/process-wide.ts";
+import { flushTelemetry } from "../../exporters/otel/flush.ts";
+import { processWide } from "../support/process-wide.ts";
 
 /** As `timeout` exits. */
 export const EXIT_STOPPED = 124;

@@ -1,14 +1,14 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { ACTIVITY_CHANNEL } from "../../src/contract/activity.ts";
-import { ARMED, type ArmedEvent, EVENT_TYPES } from "../../src/contract/events.ts";
-import { isSubSession } from "../../src/pi/cli.ts";
-import { flushTelemetry } from "../../src/pi/flush.ts";
-import { defineExtension } from "../../src/pi/load-once.ts";
-import type { StorageOptions } from "../../src/pi/storage.ts";
-import { isTui, listen } from "../../src/pi/versions.ts";
-import { registerExportCommand } from "./command.ts";
-import { type LazyPipeline, sharedPipeline } from "./lazy-pipeline.ts";
-import type { SinkSource } from "./sink.ts";
+import { flushTelemetry } from "../../exporters/otel/flush.ts";
+import { type LazyPipeline, sharedPipeline } from "../../exporters/otel/lazy-pipeline.ts";
+import type { SinkSource } from "../../exporters/otel/sink.ts";
+import { ACTIVITY_CHANNEL } from "../contract/activity.ts";
+import { ARMED, type ArmedEvent, EVENT_TYPES } from "../contract/events.ts";
+import { isSubSession } from "./cli.ts";
+import { registerExportCommand } from "./export-command.ts";
+import { defineExtension } from "./load-once.ts";
+import type { StorageOptions } from "./storage.ts";
+import { isTui, listen } from "./versions.ts";
 
 /** The SDK loads once the model has its request, so as not to delay that; after this long at the latest. */
 const LOAD_BY_MS = 250;

@@ -1,9 +1,9 @@
 import type { Tracer } from "@opentelemetry/api";
-import type { Extension } from "../../src/pi/load-once.ts";
-import type { StorageOptions } from "../../src/pi/storage.ts";
-import { extension } from "./extension.ts";
-import { createTelemetry, type TelemetryOptions } from "./mapping/telemetry.ts";
-import { lendTraceContext } from "./trace-context.ts";
+import { createTelemetry, type TelemetryOptions } from "../../exporters/otel/mapping/telemetry.ts";
+import { lendTraceContext } from "../../exporters/otel/trace-context.ts";
+import { extension } from "./export-extension.ts";
+import type { Extension } from "./load-once.ts";
+import type { StorageOptions } from "./storage.ts";
 
 export interface OtelExportOptions extends StorageOptions, Pick<TelemetryOptions, "meter" | "parent"> {
   /** Spans go to this tracer, and the host delivers them. Without it, the `OTEL_*` variables decide. */

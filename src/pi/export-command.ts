@@ -1,8 +1,8 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { completeWords } from "../../src/pi/completions.ts";
-import { notify } from "../../src/pi/notices.ts";
-import { displayUrl, SIGNALS, type Signal } from "./config.ts";
-import type { LazyPipeline } from "./lazy-pipeline.ts";
+import { displayUrl, SIGNALS, type Signal } from "../../exporters/otel/config.ts";
+import type { LazyPipeline } from "../../exporters/otel/lazy-pipeline.ts";
+import { completeWords } from "./completions.ts";
+import { notify } from "./notices.ts";
 
 const TITLES = { traces: "Traces", metrics: "Metrics" };
 

@@ -1,19 +1,25 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { CORRELATION_CHANNEL, type CorrelationQuery } from "../contract/correlation.ts";
-import { inheritedEnv } from "../pi/child-env.ts";
-import { isHeadlessCli } from "../pi/cli.ts";
-import { defineExtension } from "../pi/load-once.ts";
-import { notify } from "../pi/notices.ts";
-import { watchRequests } from "../pi/requests.ts";
-import type { StorageOptions } from "../pi/storage.ts";
-import { type BudgetedRun, startRun } from "./budgeted-run.ts";
-import { EXIT_REFUSED, exitWith } from "./cli-process.ts";
-import { type BudgetState, registerBudgetCommand } from "./command.ts";
-import { type BudgetOptions, InvalidValue, type Plan, planRequest, readSettings } from "./core/policy.ts";
-import { enforceLatch } from "./enforcement.ts";
-import { openHistory } from "./history.ts";
-import { observeActivities } from "./observation.ts";
-import { watchPrices } from "./pricing.ts";
+import { type BudgetedRun, startRun } from "../turn-budget/budgeted-run.ts";
+import { EXIT_REFUSED, exitWith } from "../turn-budget/cli-process.ts";
+import { type BudgetState, registerBudgetCommand } from "../turn-budget/command.ts";
+import {
+  type BudgetOptions,
+  InvalidValue,
+  type Plan,
+  planRequest,
+  readSettings,
+} from "../turn-budget/core/policy.ts";
+import { enforceLatch } from "../turn-budget/enforcement.ts";
+import { openHistory } from "../turn-budget/history.ts";
+import { observeActivities } from "../turn-budget/observation.ts";
+import { watchPrices } from "../turn-budget/pricing.ts";
+import { inheritedEnv } from "./child-env.ts";
+import { isHeadlessCli } from "./cli.ts";
+import { defineExtension } from "./load-once.ts";
+import { notify } from "./notices.ts";
+import { watchRequests } from "./requests.ts";
+import type { StorageOptions } from "./storage.ts";
 
 export interface TurnBudgetOptions extends BudgetOptions, StorageOptions {}
 
