@@ -5,7 +5,6 @@ type Plugin = NonNullable<Options["esbuildPlugins"]>[number];
 
 const LAZY_CHUNKS = {
   pipeline: "exporters/otel/pipeline.ts",
-  protobuf: "exporters/otel/transport/protobuf.ts",
 };
 
 /** Each file costs Pi's start a millisecond, so nothing is split off but what `import()` asks for. */
@@ -22,7 +21,7 @@ const lazyChunks: Plugin = {
 const requiredBuiltins: Plugin = {
   name: "required-builtins",
   setup(build) {
-    build.onResolve({ filter: /^(node:)?(https?|net|zlib|stream)$/ }, ({ path, namespace }) =>
+    build.onResolve({ filter: /^(node:)?(http|http2|net|tls|zlib)$/ }, ({ path, namespace }) =>
       namespace === "builtin" ? { path, external: true } : { path, namespace: "builtin", sideEffects: false },
     );
     build.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({
@@ -37,8 +36,7 @@ const bundled: Options = {
   ...shared,
   minifySyntax: true,
   minifyWhitespace: true,
-  // The proxy agent is CommonJS inside, and few ever load it.
-  noExternal: [/^(?!https-proxy-agent$)/],
+  noExternal: [/./],
   esbuildPlugins: [lazyChunks, requiredBuiltins],
   esbuildOptions(options) {
     // Tree shaking needs OpenTelemetry's ES modules.

@@ -1,130 +1,80 @@
-// The standard variables that the SDK does not read, or reads too forgivingly: it falls back to
-// localhost for an endpoint it cannot parse. Nothing here loads the SDK.
+// All of the exporter's settings. The SDK reads none itself: it would drop what it cannot read without a word.
+import { readTarget, SIGNALS, type Signal, type Target, Unworkable } from "./target.ts";
+import { type Env, readVariables, type Variables } from "./variables.ts";
 
-import { findMisreadSettings } from "./setting-checks.ts";
-
-export const SIGNALS = ["traces", "metrics"] as const;
-export type Signal = (typeof SIGNALS)[number];
-
-export type Env = (name: string) => string | undefined;
-
-/** Where and how one signal is sent. */
-export interface Target {
-  signal: Signal;
-  url: string;
-  /** The variable that `url` came from. */
-  variable: string;
-  /** The headers that choose an account at that URL, and so are part of the address. */
-  tenant: string;
-  protocol: "http/json" | "http/protobuf";
-  timeoutMs: number;
-}
+const ROOT_SAMPLERS = ["always_on", "always_off", "traceidratio"] as const;
+const SAMPLERS = [...ROOT_SAMPLERS, ...ROOT_SAMPLERS.map((name) => `parentbased_${name}`)];
 
 export interface ExportConfig {
   targets: Target[];
   /** Why each other signal is not sent. */
   off: Partial<Record<Signal, string>>;
-  /** The settings that cannot work, each with its fix. */
+  /** The settings that cannot be obeyed, each with its fix. */
   problems: string[];
+  resource: Record<string, string>;
+  /** `share` is of the traces that no parent decides. */
+  sampling: { followsParent: boolean; share: number };
+  spanLimits: { attributeCountLimit?: number; attributeValueLengthLimit?: number };
+  spansPerBatch: number;
+  /** How long data waits for more to share its upload. */
+  gatherMs: number;
   metricIntervalMs: number;
+  deltaMetrics: boolean;
 }
 
-export const GENERAL_ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT";
-
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
-class Unworkable extends Error {}
-
-/** The signal's own variable outranks the general one. */
-export function readOtlpSetting(env: Env, signal: Signal, setting: string) {
-  const variable = [
-    `OTEL_EXPORTER_OTLP_${signal.toUpperCase()}_${setting}`,
-    `OTEL_EXPORTER_OTLP_${setting}`,
-  ].find(env);
-  const value = variable && env(variable);
-  return variable && value ? { variable, value } : undefined;
+function readSampling(read: Variables): ExportConfig["sampling"] {
+  const sampler = read.oneOf(...SAMPLERS)("OTEL_TRACES_SAMPLER") ?? "parentbased_always_on";
+  const share = sampler.endsWith("ratio") ? (read.share("OTEL_TRACES_SAMPLER_ARG") ?? 1) : 1;
+  return { followsParent: sampler.startsWith("parentbased"), share: sampler.endsWith("off") ? 0 : share };
 }
 
-function milliseconds(text: string | undefined, fallback: number): number {
-  return Number(text) >= 1 ? Math.min(Math.floor(Number(text)), LONGEST_TIMER_MS) : fallback;
-}
-
-/** A URL without the parts that may hold a secret. */
-export function displayUrl(url: string): string {
-  const { origin, pathname } = new URL(url);
-  return origin + pathname;
-}
-
-function resolveUrl(signal: Signal, { variable, value }: { variable: string; value: string }): string {
-  if (!/^https?:\/\//i.test(value) || !URL.canParse(value)) {
-    const example = /^[\w.-]+(:\d+)?$/.test(value) ? value.replace(/:4317$/, ":4318") : "localhost:4318";
-    const path = variable === GENERAL_ENDPOINT ? "" : `/v1/${signal}`;
-    throw new Unworkable(
-      `${variable} must be a URL that starts with http:// or https://, such as http://${example}${path}.`,
-    );
-  }
-  const url = new URL(value);
-  if (url.port === "4317")
-    throw new Unworkable(`${variable} names the gRPC port, 4317. Use the HTTP port, 4318.`);
-  if (variable === GENERAL_ENDPOINT) url.pathname = `${url.pathname.replace(/\/+$/, "")}/v1/${signal}`;
-  const extra = /(\/v1\/(?:traces|metrics|logs))\/v1\/\w+\/?$/.exec(url.pathname)?.[1];
-  if (extra) throw new Unworkable(`${variable} leads to a doubled path. Remove ${extra} from its end.`);
-  return url.href;
-}
-
-/** Such as `X-Scope-OrgID`. */
-function readTenant(env: Env, signal: Signal): string {
-  return ["", `${signal.toUpperCase()}_`]
-    .flatMap((scope) => env(`OTEL_EXPORTER_OTLP_${scope}HEADERS`)?.split(",") ?? [])
-    .filter((header) => /^[^=]*(org|tenant|project|dataset|workspace)[^=]*=/i.test(header))
-    .map((header) => header.trim())
-    .sort()
-    .join();
-}
-
-/** Gives the target, or why the signal is off. */
-function readTarget(env: Env, signal: Signal): Target | string {
-  const exporterVariable = `OTEL_${signal.toUpperCase()}_EXPORTER`;
-  const exporters = (env(exporterVariable) ?? "otlp").toLowerCase().split(/\s*,\s*/);
-  const endpoint = readOtlpSetting(env, signal, "ENDPOINT");
-  if (env("OTEL_SDK_DISABLED")?.toLowerCase() === "true") return "OTEL_SDK_DISABLED is true.";
-  if (exporters.includes("none")) return `${exporterVariable} is none.`;
-  if (!endpoint) return `${GENERAL_ENDPOINT} is not set.`;
-  if (!exporters.includes("otlp")) throw new Unworkable(`${exporterVariable} must be otlp or none.`);
-
-  const setting = readOtlpSetting(env, signal, "PROTOCOL");
-  const protocol = setting?.value.toLowerCase() ?? "http/json";
-  if (protocol !== "http/json" && protocol !== "http/protobuf") {
-    throw new Unworkable(
-      `${setting?.variable} is ${protocol}. Use http/protobuf or http/json, with the HTTP port, 4318.`,
-    );
-  }
-  const timeoutMs = milliseconds(readOtlpSetting(env, signal, "TIMEOUT")?.value, 10_000);
+function readResource(read: Variables): ExportConfig["resource"] {
+  const service = read.find("OTEL_SERVICE_NAME");
   return {
-    signal,
-    url: resolveUrl(signal, endpoint),
-    variable: endpoint.variable,
-    tenant: readTenant(env, signal),
-    protocol,
-    timeoutMs,
+    ...Object.fromEntries(read.pairs("OTEL_RESOURCE_ATTRIBUTES") ?? []),
+    ...(service && { "service.name": service.value }),
   };
 }
 
 export function readConfig(env: Env): ExportConfig {
-  const metricIntervalMs = milliseconds(env("OTEL_METRIC_EXPORT_INTERVAL"), 60_000);
-  const config: ExportConfig = { targets: [], off: {}, problems: [], metricIntervalMs };
+  const problems = new Set<string>();
+  const variables = readVariables(env, (problem) => problems.add(problem));
+  const targets: Target[] = [];
+  const off: ExportConfig["off"] = {};
   for (const signal of SIGNALS) {
     try {
-      const target = readTarget(env, signal);
-      if (typeof target === "string") config.off[signal] = target;
-      else config.targets.push(target);
+      const target = readTarget(variables, signal);
+      if (typeof target === "string") off[signal] = target;
+      else targets.push(target);
     } catch (error) {
       if (!(error instanceof Unworkable)) throw error;
-      config.off[signal] = error.message;
-      const problem = `${error.message} Until then, nothing is sent there.`;
-      if (!config.problems.includes(problem)) config.problems.push(problem);
+      off[signal] = error.message;
+      problems.add(`${error.message} Until then, nothing is sent there.`);
     }
   }
-  if (config.targets.length > 0) config.problems.push(...findMisreadSettings(env));
-  return config;
+
+  // With export off, the other variables are some other program's.
+  const read = targets.length > 0 ? variables : readVariables(env, () => {});
+  const limit = (name: string) => read.count(`OTEL_SPAN_ATTRIBUTE_${name}`, `OTEL_ATTRIBUTE_${name}`);
+  const temporality = read.oneOf("cumulative", "delta", "lowmemory");
+  return {
+    targets,
+    off,
+    resource: readResource(read),
+    sampling: readSampling(read),
+    spanLimits: {
+      attributeCountLimit: limit("COUNT_LIMIT"),
+      attributeValueLengthLimit: limit("VALUE_LENGTH_LIMIT"),
+    },
+    spansPerBatch: Math.min(
+      read.count("OTEL_BSP_MAX_EXPORT_BATCH_SIZE") ?? 512,
+      read.count("OTEL_BSP_MAX_QUEUE_SIZE") ?? Number.POSITIVE_INFINITY,
+    ),
+    gatherMs: read.milliseconds("OTEL_BSP_SCHEDULE_DELAY") ?? 100,
+    metricIntervalMs: Math.max(100, read.milliseconds("OTEL_METRIC_EXPORT_INTERVAL") || 60_000),
+    // For counters and histograms, `lowmemory` is `delta`.
+    deltaMetrics:
+      (temporality("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE") ?? "cumulative") !== "cumulative",
+    problems: [...problems],
+  };
 }

@@ -1,51 +1,77 @@
-// The root of the lazily loaded chunk: events in, files in the outbox, POSTs out.
-import { randomBytes } from "node:crypto";
-import { millisToHrTime } from "@opentelemetry/core";
-import type { ExportConfig, Target } from "./config.ts";
+// The root of the lazily loaded chunk: records in, files in the outbox, uploads out.
+import { attempt, debug } from "../../src/support/attempt.ts";
+import type { ExportConfig } from "./config.ts";
+import { FLUSH_MS } from "./flush.ts";
+import { type JobSpan, type JobSpanOptions, startJobSpan } from "./job-span.ts";
 import { createMapping, type Mapping } from "./mapping/mapping.ts";
+import { type Probe, probe } from "./probe.ts";
 import { startSdk } from "./sdk.ts";
+import type { Target } from "./target.ts";
 import type { StoredSpan } from "./transport/batch.ts";
-import { createCourier, SPANS_PER_POST } from "./transport/courier.ts";
-import { type Entry, meantFor, openOutbox } from "./transport/outbox.ts";
-import { post } from "./transport/post.ts";
+import type { Route, Warn } from "./transport/delivery.ts";
+import { openOutbox } from "./transport/outbox.ts";
 import { createSchedule } from "./transport/schedule.ts";
+import { createSender, type Waiting } from "./transport/sender.ts";
 
 /** How long the count of `armed` waits in memory. A short request is then saved once, at its end. */
 const SAVE_DELAY_MS = 50;
-const PROBE_MS = 5000;
 
-export interface Pipeline extends Mapping {
-  flush(withinMs: number): Promise<void>;
-  isBusy(): boolean;
-  status(target: Target): string[];
-  /** Sends one span, or no metrics, past the outbox. */
-  probe(target: Target): Promise<string>;
+export interface PipelineOptions {
+  /** The project's folder, by default the working one. Only a salted hash of it is stored. */
+  project?: string;
+  /** How long a connection may take to open in the background, which is how long it can delay an exit. */
+  connectMs?: number;
 }
 
+/** Spans, or reports of metrics. `sent` and `dropped` are this process's, the rest the whole outbox's. */
+export interface Status extends Waiting {
+  sent: number;
+  dropped: number;
+  lastResult?: string;
+}
+
+export interface Pipeline extends Mapping {
+  /** Sends this process's data, and as much of the backlog as costs little time. Never rejects. */
+  flush(withinMs: number): Promise<void>;
+  /** Sends all that these settings may, or with `anyAccount` all there is. Says what is left of both signals. */
+  drain(withinMs: number, options?: { anyAccount?: boolean }): Promise<Waiting>;
+  isBusy(): boolean;
+  status(target: Target): Status;
+  /** Sends one span, or no metrics, past the outbox. */
+  probe(target: Target): Promise<Probe>;
+  /** Opens a span that is no request, such as that of a whole job. */
+  startSpan(name: string, options?: JobSpanOptions): JobSpan;
+}
+
+/** `notify` hears of each kind of failure once. */
 export function startPipeline(
   config: ExportConfig,
   dir: string,
-  warn: (kind: string, text: string) => void,
+  notify: Warn,
+  { project = attempt(process.cwd) ?? "", connectMs = FLUSH_MS }: PipelineOptions = {},
 ): Pipeline {
-  const [traces, metrics] = ["traces", "metrics"].map((name) =>
-    config.targets.find(({ signal }) => signal === name),
-  );
+  const announced = new Set<string>();
+  function warn(kind: string, text: string): void {
+    if (!announced.has(kind)) attempt(() => notify(kind, text));
+    announced.add(kind);
+  }
+
   const outbox = openOutbox(dir, (error) => {
     const { code } = error as NodeJS.ErrnoException;
     warn("disk", `The outbox cannot be written (${code}), so unsent data will not outlast this process.`);
   });
-  const courier = createCourier(outbox, config.targets, warn);
-  const schedule = createSchedule(courier);
+  const sender = createSender(outbox, config, project, warn);
+  const schedule = createSchedule(sender.round, { gatherMs: config.gatherMs, connectMs });
+  const { traces, metrics } = sender.routes;
 
   let spans: StoredSpan[] = [];
   let metricsChanged = false;
-  let lastMetrics: Entry | undefined;
   let savingMetrics = Promise.resolve();
   let saveTimer: NodeJS.Timeout | undefined;
 
-  const sdk = startSdk((span) => {
+  const sdk = startSdk(config, (span) => {
     if (traces) spans.push(span);
-    if (spans.length >= SPANS_PER_POST) saveSpans();
+    if (spans.length >= config.spansPerBatch) saveSpans();
   });
   const mapping = createMapping({
     tracer: sdk.tracer,
@@ -66,7 +92,7 @@ export function startPipeline(
 
   function saveSpans(): void {
     if (!traces || spans.length === 0) return;
-    outbox.add(traces, { ...sdk.emptyBatch, spans });
+    outbox.add("traces", traces.account, { ...sdk.emptyBatch, spans });
     spans = [];
     schedule.soon();
   }
@@ -75,10 +101,8 @@ export function startPipeline(
     if (!metrics || !metricsChanged) return;
     metricsChanged = false;
     const collected = await sdk.collectMetrics();
-    if (collected.metrics.length === 0) return;
-    const outdated = collected.cumulative && lastMetrics;
-    lastMetrics = outbox.add(metrics, { ...sdk.emptyBatch, metrics: collected.metrics });
-    if (outdated) outbox.remove(outdated);
+    if (collected.length === 0) return;
+    outbox.add("metrics", metrics.account, { ...sdk.emptyBatch, metrics: collected }, !config.deltaMetrics);
     schedule.soon();
   }
 
@@ -86,7 +110,7 @@ export function startPipeline(
     clearTimeout(saveTimer);
     saveTimer = undefined;
     saveSpans();
-    savingMetrics = savingMetrics.then(saveMetrics).catch(() => {});
+    savingMetrics = savingMetrics.then(saveMetrics).catch((error) => debug("%o", error));
     return savingMetrics;
   }
 
@@ -97,6 +121,16 @@ export function startPipeline(
     schedule.soon();
   }, config.metricIntervalMs).unref();
 
+  function status({ signal }: Target): Status {
+    const route = sender.routes[signal] as Route;
+    return {
+      sent: route.sent,
+      dropped: route.dropped,
+      ...sender.count(route),
+      lastResult: route.last?.explanation,
+    };
+  }
+
   return {
     ...mapping,
 
@@ -104,43 +138,16 @@ export function startPipeline(
       await save();
       await schedule.flush(withinMs);
     },
+    async drain(withinMs, options) {
+      await save();
+      await schedule.flush(withinMs, { ...options, insist: true });
+      const left = config.targets.map(status);
+      const total = (key: keyof Waiting) => left.reduce((sum, counts) => sum + counts[key], 0);
+      return { waiting: total("waiting"), stranded: total("stranded") };
+    },
     isBusy: schedule.isBusy,
-
-    status(target) {
-      const { sent, dropped, last } = courier.tallies[target.signal];
-      const waiting = meantFor(target, outbox.list()).reduce((sum, { count }) => sum + count, 0);
-      return [
-        `${target.signal === "traces" ? "Spans" : "Reports"}: ${sent} sent, ${waiting} waiting, ${dropped} dropped`,
-        `Last result: ${last?.explanation ?? "nothing sent yet"}`,
-      ];
-    },
-
-    async probe(target) {
-      const cutoff = new AbortController();
-      const timer = setTimeout(() => cutoff.abort(), PROBE_MS);
-      const { explanation } = await post(
-        target,
-        [{ ...sdk.emptyBatch, spans: [probeSpan()] }],
-        cutoff.signal,
-      );
-      clearTimeout(timer);
-      return explanation;
-    },
-  };
-}
-
-function probeSpan(): StoredSpan {
-  const now = millisToHrTime(Date.now());
-  return {
-    traceId: randomBytes(16).toString("hex"),
-    spanId: randomBytes(8).toString("hex"),
-    traceFlags: 1,
-    name: "budget-export test",
-    kind: 0,
-    startTime: now,
-    endTime: now,
-    status: { code: 0 },
-    attributes: {},
-    events: [],
+    status,
+    probe: (target) => probe(target, sdk.emptyBatch),
+    startSpan: (name, options) => startJobSpan(sdk.tracer, name, options, saveSpans),
   };
 }

@@ -1,15 +1,16 @@
 // All of the SDK's wiring. No provider here is ever registered as global.
 import { randomUUID } from "node:crypto";
-import { OTLPMetricExporter } from "@opentelemetry/exporter-metrics-otlp-http";
-import {
-  defaultResource,
-  detectResources,
-  envDetector,
-  resourceFromAttributes,
-} from "@opentelemetry/resources";
+import { defaultResource, resourceFromAttributes } from "@opentelemetry/resources";
 import { AggregationTemporality, MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics";
-import { BasicTracerProvider, type SpanProcessor } from "@opentelemetry/sdk-trace-base";
+import {
+  AlwaysOnSampler,
+  ParentBasedSampler,
+  type SpanProcessor,
+  TraceIdRatioBasedSampler,
+  TracerProvider,
+} from "@opentelemetry/sdk-trace";
 import { name, version } from "../../package.json";
+import type { ExportConfig } from "./config.ts";
 import { type Batch, type StoredSpan, storeSpan } from "./transport/batch.ts";
 
 const nothingToDo = async () => {};
@@ -19,11 +20,21 @@ class OnDemandReader extends MetricReader {
   protected onShutdown = nothingToDo;
 }
 
-export function startSdk(onSpanEnd: (span: StoredSpan) => void) {
-  const resource = defaultResource()
-    .merge(resourceFromAttributes({ "service.name": "pi", "service.instance.id": randomUUID() }))
-    // No process detector: it would export the command line, which holds the prompt.
-    .merge(detectResources({ detectors: [envDetector] }));
+function createSampler({ followsParent, share }: ExportConfig["sampling"]) {
+  const root = share === 1 ? new AlwaysOnSampler() : new TraceIdRatioBasedSampler(share);
+  return followsParent ? new ParentBasedSampler({ root }) : root;
+}
+
+export function startSdk(config: ExportConfig, onSpanEnd: (span: StoredSpan) => void) {
+  // No detectors: the one for the process would export the command line, which holds the prompt.
+  const resource = defaultResource().merge(
+    resourceFromAttributes({
+      "service.name": "pi",
+      "service.version": version,
+      "service.instance.id": randomUUID(),
+      ...config.resource,
+    }),
+  );
 
   const processor: SpanProcessor = {
     onStart() {},
@@ -31,12 +42,15 @@ export function startSdk(onSpanEnd: (span: StoredSpan) => void) {
     forceFlush: nothingToDo,
     shutdown: nothingToDo,
   };
-
-  // This exporter sends nothing. It is what reads the temporality variable.
-  const preferences = new OTLPMetricExporter();
-  const reader = new OnDemandReader({
-    aggregationTemporalitySelector: (instrument) => preferences.selectAggregationTemporality(instrument),
+  const tracers = new TracerProvider({
+    resource,
+    sampler: createSampler(config.sampling),
+    spanLimits: config.spanLimits,
+    spanProcessors: [processor],
   });
+
+  const temporality = config.deltaMetrics ? AggregationTemporality.DELTA : AggregationTemporality.CUMULATIVE;
+  const reader = new OnDemandReader({ aggregationTemporalitySelector: () => temporality });
 
   const emptyBatch: Batch = {
     version: 1,
@@ -45,16 +59,10 @@ export function startSdk(onSpanEnd: (span: StoredSpan) => void) {
   };
 
   return {
-    tracer: new BasicTracerProvider({ resource, spanProcessors: [processor] }).getTracer(name, version),
+    tracer: tracers.getTracer(name, version),
     meter: new MeterProvider({ resource, readers: [reader] }).getMeter(name, version),
     emptyBatch,
-    /** `cumulative` says that these metrics make the last ones needless. */
-    async collectMetrics() {
-      const metrics = (await reader.collect()).resourceMetrics.scopeMetrics.flatMap((scope) => scope.metrics);
-      return {
-        metrics,
-        cumulative: metrics[0]?.aggregationTemporality === AggregationTemporality.CUMULATIVE,
-      };
-    },
+    collectMetrics: async () =>
+      (await reader.collect()).resourceMetrics.scopeMetrics.flatMap((scope) => scope.metrics),
   };
 }

@@ -243,11 +243,11 @@ describeEachPi("the exporter", (pi) => {
     const otlp = await collector();
     const box = await sandbox(pi, {
       script: [SILENT],
-      env: { ...SHORT_BUDGET, ...to(otlp), OTEL_EXPORTER_OTLP_PROTOCOL: "grpc" },
+      env: { ...SHORT_BUDGET, ...to(otlp), OTEL_EXPORTER_OTLP_PROTOCOL: "thrift" },
     });
     const { code, stderr } = await box.run(["-p", "task", "next"]);
     expect(code).toBe(124);
-    expect(stderr.match(/OTEL_EXPORTER_OTLP_PROTOCOL is grpc\. Use http/g)).toHaveLength(1);
+    expect(stderr.match(/OTEL_EXPORTER_OTLP_PROTOCOL must be http/g)).toHaveLength(1);
     expect(otlp.posts).toEqual([]);
   });
 
@@ -264,7 +264,7 @@ describeEachPi("the exporter", (pi) => {
 
     expect(client.notices()).toEqual([
       expect.stringContaining(
-        `Traces: ${otlp.url}/v1/traces (http/json)\n  Spans: 2 sent, 0 waiting, 0 dropped\n  Last result: `,
+        `Traces: ${otlp.url}/v1/traces (http/protobuf)\n  Spans: 2 sent, 0 waiting, 0 dropped\n  Last result: `,
       ),
       expect.stringMatching(/^Traces: .* answered 200: accepted\.\nMetrics: .* takes no metrics/),
     ]);

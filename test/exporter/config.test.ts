@@ -1,3 +1,5 @@
+import { validateHeaderName, validateHeaderValue } from "node:http";
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readConfig } from "../../exporters/otel/config.ts";
 
@@ -12,18 +14,31 @@ test.for([
   [{ METRICS_ENDPOINT: "http://other/m" }, ["http://other/m"]],
   [{ ENDPOINT, TRACES_EXPORTER: "none", METRICS_EXPORTER: "console, otlp" }, [`${ENDPOINT}/v1/metrics`]],
   [{ ENDPOINT: "nonsense", SDK_DISABLED: "TRUE" }, []],
-  [{ PROTOCOL: "grpc" }, []],
+  [{ PROTOCOL: "thrift", TRACES_SAMPLER: "xray" }, []],
+  [{ TRACES_ENDPOINT: ' "http://other/in"\r' }, ["http://other/in"]],
+  [{ TRACES_ENDPOINT: "http://jaeger:4317", PROTOCOL: "GRPC" }, ["http://jaeger:4317/"]],
+  [
+    { ENDPOINT: "jaeger:4317", PROTOCOL: "grpc", TRACES_INSECURE: "True" },
+    ["http://jaeger:4317/", "https://jaeger:4317/"],
+  ],
 ])("%j sends to %j", ([env, urls]) => {
   const { targets, problems } = read(env);
   expect({ urls: targets.map(({ url }) => url), problems }).toEqual({ urls, problems: [] });
 });
 
 test.for([
-  [{ ENDPOINT, PROTOCOL: "grpc" }, /^OTEL_EXPORTER_OTLP_PROTOCOL is grpc\. Use http\/protobuf/],
+  [
+    { ENDPOINT, PROTOCOL: "thrift" },
+    /^OTEL_EXPORTER_OTLP_PROTOCOL must be http\/protobuf, http\/json or grpc/,
+  ],
+  [{ ENDPOINT: "http://jaeger:4317/v1/traces", PROTOCOL: "grpc" }, /has a path, which gRPC does not take/],
   [{ ENDPOINT: "jaeger:4318" }, /^OTEL_EXPORTER_OTLP_ENDPOINT .* such as http:\/\/jaeger:4318\. /],
   [{ ENDPOINT: "user:secret@jaeger" }, /such as http:\/\/localhost:4318\. /],
   [{ ENDPOINT: "http://" }, /must be a URL/],
-  [{ ENDPOINT: "http://jaeger:4317" }, /gRPC port, 4317\. Use the HTTP port, 4318/],
+  [
+    { ENDPOINT: "http://jaeger:4317" },
+    /gRPC port, 4317\. Set OTEL_EXPORTER_OTLP_PROTOCOL to grpc, or use the HTTP port/,
+  ],
   [
     { ENDPOINT: `${ENDPOINT}/v1/traces/` },
     /^OTEL_EXPORTER_OTLP_ENDPOINT .* Remove \/v1\/traces from its end/,
@@ -40,7 +55,7 @@ test.for([
 test("a signal's own protocol and timeout outrank the general ones", () => {
   const { targets } = read({
     ENDPOINT,
-    TRACES_PROTOCOL: "http/protobuf",
+    METRICS_PROTOCOL: "http/json",
     TIMEOUT: "700",
     METRICS_TIMEOUT: "900",
   });
@@ -51,23 +66,94 @@ test("a signal's own protocol and timeout outrank the general ones", () => {
 });
 
 test.for([
-  ["HEADERS", "Authorization: Bearer secret"],
-  ["TRACES_HEADERS", "key=secret%zz"],
-  ["HEADERS", "a=1,key=secret;more"],
-  ["RESOURCE_ATTRIBUTES", "query=a=secret"],
-  ["COMPRESSION", "GZIP"],
-  ["TRACES_SAMPLER", "ALWAYS_OFF"],
-])("%s=%s, which the SDK would misread, is named but not shown", ([name, value]) => {
-  const { targets, problems } = read({ ENDPOINT, [name]: value });
-  expect(targets).toHaveLength(2);
-  expect(problems).toEqual([expect.stringMatching(new RegExp(`${name} is not read as written(?!.*secret)`))]);
+  [{ TRACES_ENDPOINT: "http://other/in", TRACES_HEADERS: "own=2" }, { own: "2" }],
+  [{ TRACES_ENDPOINT: "http://other/in" }, { general: "1" }],
+  [{ TRACES_HEADERS: "own=2" }, { general: "1", own: "2" }],
+  [{ HEADERS: "Authorization: Bearer a=b" }, { authorization: "Bearer a=b" }],
+  [{ HEADERS: '"a=Basic YQ==, b = 50%25,c=50%;x,"' }, { a: "Basic YQ==", b: "50%", c: "50%;x" }],
+  [{ ENDPOINT: "http://me:p%40w@collector" }, { general: "1", authorization: `Basic ${btoa("me:p@w")}` }],
+])("beside a general header, %j gives traces %j", ([env, headers]) => {
+  expect(read({ ENDPOINT, HEADERS: "general=1", ...env }).targets[0].headers).toEqual(headers);
 });
 
-test("what the SDK reads well raises nothing", () => {
-  const env = {
-    HEADERS: "authorization=Basic YQ==, b = 50%25,",
-    RESOURCE_ATTRIBUTES: "a=1,b=",
-    TRACES_SAMPLER: "parentbased_traceidratio",
-  };
-  expect(read({ ENDPOINT, ...env }).problems).toEqual([]);
+test.for([
+  [
+    { PROTOCOL: "HTTP/JSON", COMPRESSION: "GZIP" },
+    { protocol: "http/json", gzip: true },
+  ],
+  [
+    { PROTOCOL: "protobuf", TIMEOUT: "2.5 s" },
+    { protocol: "http/protobuf", timeoutMs: 2500 },
+  ],
+  [{ TIMEOUT: "0" }, { timeoutMs: 2 ** 31 - 1 }],
+  [{ BSP_EXPORT_TIMEOUT: "300" }, { timeoutMs: 300 }],
+  [{ TRACES_SAMPLER: "ALWAYS_OFF" }, { sampling: { followsParent: false, share: 0 } }],
+  [
+    { TRACES_SAMPLER: "parentbased_traceidratio", TRACES_SAMPLER_ARG: "25%" },
+    { sampling: { followsParent: true, share: 0.25 } },
+  ],
+  [{ METRICS_TEMPORALITY_PREFERENCE: "LowMemory" }, { deltaMetrics: true }],
+  [{ BSP_MAX_EXPORT_BATCH_SIZE: "100", BSP_MAX_QUEUE_SIZE: "50" }, { spansPerBatch: 50 }],
+  [
+    { RESOURCE_ATTRIBUTES: "query=a=b,service.name=x", SERVICE_NAME: "y" },
+    { resource: { query: "a=b", "service.name": "y" } },
+  ],
+])("%j is read as %j", ([env, expected]) => {
+  const config = read({ ENDPOINT, ...env });
+  expect({ ...config, ...config.targets[0] }).toMatchObject({ ...expected, problems: [] });
+});
+
+test.for([
+  "RESOURCE_ATTRIBUTES",
+  "COMPRESSION",
+  "TIMEOUT",
+  "TRACES_SAMPLER",
+  "TRACES_SAMPLER_ARG",
+  "SDK_DISABLED",
+  "METRIC_EXPORT_INTERVAL",
+  "METRICS_TEMPORALITY_PREFERENCE",
+  "BSP_MAX_EXPORT_BATCH_SIZE",
+  "BSP_SCHEDULE_DELAY",
+  "ATTRIBUTE_COUNT_LIMIT",
+])("a value of %s that cannot be read is named but not shown, and export goes on", (name) => {
+  const { targets, problems } = read({ ENDPOINT, TRACES_SAMPLER: "traceidratio", [name]: "secret" });
+  expect(targets).toHaveLength(2);
+  expect(problems).toEqual([
+    expect.stringMatching(new RegExp(`${name} is not used, as it must be (?!.*secret)`)),
+  ]);
+});
+
+test("no value makes reading throw, and headers are either fit to send or withheld", () => {
+  const names = ["ENDPOINT", "TRACES_ENDPOINT", "PROTOCOL", "HEADERS", "TIMEOUT", "RESOURCE_ATTRIBUTES"];
+  const pieces = fc.constantFrom(
+    "http://",
+    "grpc",
+    "a",
+    "=",
+    ":",
+    ",",
+    "%",
+    "%0A",
+    "@",
+    "/",
+    '"',
+    " ",
+    "é",
+    "9",
+  );
+  fc.assert(
+    fc.property(
+      fc.dictionary(fc.constantFrom(...names), fc.string({ unit: pieces, maxLength: 6 })),
+      (env) => {
+        for (const { headers = {}, url } of read({ ENDPOINT, ...env }).targets) {
+          expect(new URL(url).password).toBe("");
+          for (const [name, value] of Object.entries(headers)) {
+            validateHeaderName(name);
+            validateHeaderValue(name, value);
+          }
+        }
+      },
+    ),
+    { numRuns: 2000 },
+  );
 });

@@ -1,35 +1,36 @@
-import { writeFileSync } from "node:fs";
-import { createServer } from "node:http";
-import { connect } from "node:net";
-import { join } from "node:path";
-import { generate } from "selfsigned";
-import { describe, expect, onTestFinished, test } from "vitest";
-import { answering } from "../support/collector.ts";
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, test } from "vitest";
+import { startPipeline } from "../../exporters/otel/pipeline.ts";
+import { answering, decodeSpans } from "../support/collector.ts";
 import { collector } from "../support/e2e.ts";
+import { requestEvents } from "../support/events.ts";
 import { scratchDir } from "../support/scratch.ts";
-import { listenOnLoopback } from "../support/servers.ts";
-import { pipelineTo, TRACES_ONLY } from "./start-pipeline.ts";
-
-const KEPT = "Spans: 0 sent, 1 waiting, 0 dropped";
-const DROPPED = "Spans: 0 sent, 0 waiting, 1 dropped";
-const SENT = "Spans: 1 sent, 0 waiting, 0 dropped";
+import { afterOutage, DOWN, DROPPED, KEPT, pipelineTo, SENT, TRACES_ONLY } from "./start-pipeline.ts";
 
 const dripping = (status) => (_post, response) => {
   response.writeHead(status);
   const timer = setInterval(() => response.write(" "), 20);
   return response.on("close", () => clearInterval(timer));
 };
+const hangingUp = (_post, response) => response.destroy();
+const when = (applies, misbehave) => (post, response) => applies(post) && misbehave(post, response);
+const firstTimes = (times, misbehave) => when(() => times-- > 0, misbehave);
+const spanIds = ({ decoded }) => decodeSpans(decoded).map(({ spanId }) => spanId);
+const storedSpanId = (file) => JSON.parse(readFileSync(file, "utf8")).spans[0].spanId;
 
 describe("a collector's answer", () => {
+  // A `partial_success` with one rejected span.
+  const rejectingOne = (_post, response) => response.end(Buffer.of(0x0a, 2, 0x08, 1));
+
   test.for([
-    ...[302, 401, 403, 408, 429, 500, 502, 503].map((status) => [status, answering(status), KEPT]),
-    ...[400, 404, 413, 415].map((status) => [status, answering(status), DROPPED]),
+    ...[302, 400, 401, 403, 404, 413, 415, 500].map((status) => [status, answering(status), KEPT]),
     ["in time", () => true, KEPT],
-    ["503", dripping(503), KEPT],
-    ["ECONNRESET", (_post, response) => response.destroy(), KEPT],
+    ["500", dripping(500), KEPT],
     ["web page", (_post, response) => response.setHeader("content-type", "text/html").end("<html>"), KEPT],
-    ["rejected part", (_post, response) => response.end('{"partialSuccess":{"rejectedSpans":"1"}}'), DROPPED],
-  ])("%s", async ([sign, misbehave, counts]) => {
+    ["rejected part", rejectingOne, DROPPED],
+  ])("%s is not retried", async ([sign, misbehave, counts]) => {
     const otlp = await collector({ misbehave });
     const exporter = pipelineTo(otlp.url, { ...TRACES_ONLY, OTEL_EXPORTER_OTLP_TIMEOUT: "1000" });
     await exporter.request();
@@ -38,26 +39,59 @@ describe("a collector's answer", () => {
     expect(otlp.posts).toHaveLength(1);
   });
 
+  test.for([
+    ...[408, 429, 502, 503, 504].map((status) => [status, answering(status)]),
+    ["a closed connection", hangingUp],
+  ])("%s is retried within the flush, without a word", async ([, misbehave]) => {
+    const otlp = await collector({ misbehave: firstTimes(2, misbehave) });
+    const exporter = pipelineTo(otlp.url, TRACES_ONLY);
+    await exporter.request();
+    expect([exporter.counts(), exporter.warnings, otlp.posts.length]).toEqual([SENT, [], 3]);
+  });
+
+  test("retries back off, and end with the time", async () => {
+    const otlp = await collector({ misbehave: answering(503) });
+    const exporter = pipelineTo(otlp.url, TRACES_ONLY);
+    await exporter.request(5, 1800);
+    expect([exporter.counts(), exporter.warnings]).toEqual([KEPT, [expect.stringMatching(/503.*kept/)]]);
+    expect(otlp.posts.length).toBeLessThanOrEqual(5);
+  });
+
+  test("a short Retry-After is waited for", async () => {
+    const times = [];
+    const throttle = firstTimes(1, answering(503, { "retry-after": "1" }));
+    const otlp = await collector({ misbehave: when(() => times.push(Date.now()), throttle) });
+    const exporter = pipelineTo(otlp.url, TRACES_ONLY);
+    await exporter.request();
+    expect(exporter.counts()).toBe(SENT);
+    expect(times[1] - times[0]).toBeGreaterThan(990);
+  });
+
+  test.for(["90", new Date(Date.now() + 3_600_000).toUTCString()])(
+    "a long Retry-After holds for other processes, but not for another account",
+    async (retryAfter) => {
+      const otlp = await collector({
+        misbehave: firstTimes(1, answering(429, { "retry-after": retryAfter })),
+      });
+      const first = pipelineTo(otlp.url, TRACES_ONLY);
+      await first.request();
+      await first.request();
+      const second = pipelineTo(otlp.url, TRACES_ONLY, first.dir);
+      await second.request();
+      expect([otlp.posts.length, second.warnings]).toEqual([1, [expect.stringMatching(/pause.*kept/)]]);
+      await pipelineTo(
+        otlp.url,
+        { ...TRACES_ONLY, OTEL_EXPORTER_OTLP_HEADERS: "key=b" },
+        first.dir,
+      ).request();
+      expect(otlp.spans).toHaveLength(1);
+    },
+  );
+
   test("a 200 whose body never ends counts as taken when the flush is cut off", async () => {
     const exporter = pipelineTo((await collector({ misbehave: dripping(200) })).url, TRACES_ONLY);
     await exporter.request(5, 1000);
     expect(exporter.counts()).toBe(SENT);
-  });
-
-  test("Retry-After is obeyed", async () => {
-    const otlp = await collector({ misbehave: answering(429, { "retry-after": "60" }) });
-    const exporter = pipelineTo(otlp.url, TRACES_ONLY);
-    await exporter.request();
-    await exporter.request();
-    expect(otlp.posts).toHaveLength(1);
-  });
-
-  test("one refused batch does not cost those sent with it", async () => {
-    const refuseExpired = (post, response) => post.body.includes("expired") && answering(400)(post, response);
-    const exporter = pipelineTo((await collector({ misbehave: refuseExpired })).url, TRACES_ONLY);
-    for (const elapsedMs of [5, 1000, 5]) exporter.record(elapsedMs);
-    await exporter.flush();
-    expect(exporter.counts()).toBe("Spans: 2 sent, 0 waiting, 1 dropped");
   });
 
   test("an empty 200 is taken, whatever its content type", async () => {
@@ -65,6 +99,26 @@ describe("a collector's answer", () => {
     const exporter = pipelineTo(otlp.url, TRACES_ONLY);
     await exporter.request(5, Number.POSITIVE_INFINITY);
     expect(exporter.counts()).toBe(SENT);
+  });
+
+  test("one refused batch is dropped, and does not cost those sent with it", async () => {
+    const otlp = await collector({ misbehave: when(({ body }) => body.includes("expired"), answering(400)) });
+    const exporter = pipelineTo(otlp.url, TRACES_ONLY);
+    for (const elapsedMs of [1000, 5, 5, 5, 5]) exporter.record(elapsedMs);
+    await exporter.flush();
+    expect(exporter.counts()).toBe("4 sent, 0 waiting, 1 dropped");
+    expect(exporter.warnings).toEqual([expect.stringMatching(/400.*dropped/)]);
+  });
+
+  test("an upload that is too large is divided, down to the spans of one batch", async () => {
+    const { otlp, files, later } = await afterOutage(4);
+    const batch = JSON.parse(readFileSync(files[0], "utf8"));
+    const spans = [1, 2, 3, 4, 5].map((id) => ({ ...batch.spans[0], spanId: String(id).repeat(16) }));
+    rmSync(files[0]);
+    writeFileSync(files[0].replace(/(-traces-\w+)-1-/, "$1-5-"), JSON.stringify({ ...batch, spans }));
+    otlp.misbehave = when((post) => spanIds(post).length > 2, answering(413));
+    expect(await later().pipeline.drain(10_000)).toEqual({ waiting: 0, stranded: 0 });
+    expect([otlp.spans.length, new Set(otlp.spans.map(({ spanId }) => spanId)).size]).toEqual([8, 8]);
   });
 
   test("a passing 404 for metrics is quiet, and loses no count", async () => {
@@ -78,181 +132,121 @@ describe("a collector's answer", () => {
 
   test("a 404 is a failure on an endpoint that was set for metrics", async () => {
     const otlp = await collector({ misbehave: answering(404) });
-    const exporter = pipelineTo(undefined, { OTEL_EXPORTER_OTLP_METRICS_ENDPOINT: otlp.url });
+    const exporter = pipelineTo(undefined, { OTEL_EXPORTER_OTLP_METRICS_ENDPOINT: `${otlp.url}/metrics` });
     await exporter.request();
     expect(exporter.warnings).toEqual([expect.stringContaining("Check OTEL_EXPORTER_OTLP_METRICS_ENDPOINT")]);
   });
+
+  test("a notice that throws stops nothing", async () => {
+    const otlp = await collector({ misbehave: firstTimes(1, DOWN) });
+    const pipeline = startPipeline(pipelineTo(otlp.url, TRACES_ONLY).config, scratchDir(), () => {
+      throw new Error("stale");
+    });
+    requestEvents(5).forEach(pipeline.handleEvent);
+    await pipeline.flush(10_000);
+    expect(await pipeline.drain(10_000)).toEqual({ waiting: 0, stranded: 0 });
+  });
 });
 
-describe("the standard variables", () => {
-  test("set headers, compression, protocol and the resource", async () => {
-    const otlp = await collector();
-    await pipelineTo(otlp.url, {
-      OTEL_EXPORTER_OTLP_HEADERS: "authorization=Bearer%20abc, x-team=all",
-      OTEL_EXPORTER_OTLP_TRACES_HEADERS: "x-team=traces",
-      OTEL_EXPORTER_OTLP_COMPRESSION: "gzip",
-      OTEL_EXPORTER_OTLP_METRICS_PROTOCOL: "http/protobuf",
-      OTEL_RESOURCE_ATTRIBUTES: "service.name=ci,team=core",
-    }).request();
-
-    const headersOf = (signal) => otlp.posts.find(({ path }) => path.endsWith(signal)).headers;
-    expect(headersOf("traces")).toMatchObject({
-      authorization: "Bearer abc",
-      "x-team": "traces",
-      "content-encoding": "gzip",
-    });
-    expect(headersOf("metrics")).toMatchObject({ "x-team": "all", "content-type": "application/x-protobuf" });
-    expect(otlp.spans[0].resource).toMatchObject({ "service.name": "ci", team: "core" });
+describe("a backlog", () => {
+  test.for(["http/protobuf", "http/json"])("of 100 processes leaves in one run, as %s", async (protocol) => {
+    const otlp = await collector({ misbehave: DOWN });
+    const [env, dir] = [
+      { OTEL_EXPORTER_OTLP_PROTOCOL: protocol, OTEL_BSP_SCHEDULE_DELAY: "600000" },
+      scratchDir(),
+    ];
+    for (let count = 0; count < 100; count++) {
+      const exporter = pipelineTo(otlp.url, env, count ? scratchDir() : dir);
+      await exporter.request();
+      if (count) cpSync(exporter.dir, dir, { recursive: true });
+    }
+    otlp.misbehave = () => sleep(150);
+    await pipelineTo(otlp.url, env, dir).request();
+    expect([otlp.spans.length, otlp.total("pi.turn_budget.requests")]).toEqual([101, 101]);
   });
 
-  test("a header that cannot be sent is named, not shown", async () => {
-    const exporter = pipelineTo((await collector()).url, {
-      ...TRACES_ONLY,
-      OTEL_EXPORTER_OTLP_HEADERS: "key=a%0Asecret",
-    });
-    await exporter.request();
-    expect(exporter.warnings).toEqual([expect.stringMatching(/^OTEL_EXPORTER_OTLP_HEADERS (?!.*secret)/)]);
-    expect(exporter.counts()).toBe(KEPT);
+  test("goes beside the process's own data, so a slow collector gets it too", async () => {
+    const { otlp, later } = await afterOutage(2);
+    otlp.misbehave = () => sleep(600);
+    await later().request();
+    expect(otlp.spans).toHaveLength(3);
   });
 
-  test("the four metrics count what is not sampled, with few labels and an instance each", async () => {
-    const otlp = await collector();
-    for (const elapsedMs of [400, 1000])
-      await pipelineTo(otlp.url, { OTEL_TRACES_SAMPLER: "always_off" }).request(elapsedMs);
+  test("is not sent on every run to a collector that answers too late, nor lost", async () => {
+    const { otlp, later } = await afterOutage(1);
+    otlp.misbehave = () => true;
+    for (let run = 0; run < 4; run++) await later().request(5, 700);
+    const uploaded = otlp.posts.flatMap(spanIds);
+    expect(uploaded).toEqual([...new Set(uploaded)]);
 
-    expect(otlp.spans).toEqual([]);
-    expect(new Set(otlp.points.map(({ resource }) => resource["service.instance.id"])).size).toBe(2);
-    const labels = { "pi.turn_budget.nested": false, "pi.turn_budget.outcome": "expired" };
-    expect(
-      otlp.points.slice(4).map(({ name, attributes, value, sum }) => [name, attributes, value, sum]),
-    ).toEqual([
-      ["pi.turn_budget.armed", { "pi.turn_budget.nested": false }, 1, undefined],
-      ["pi.turn_budget.requests", { ...labels, "pi.turn_budget.stop_reason": "time" }, 1, undefined],
-      ["pi.turn_budget.duration", labels, 1, 1],
-      ["pi.turn_budget.utilization", labels, 1, 1],
-    ]);
-    expect(otlp.points[3].sum).toBe(0.4);
+    otlp.misbehave = undefined;
+    await later().request();
+    expect(new Set(otlp.spans.map(({ spanId }) => spanId)).size).toBe(6);
   });
 
   test.for([
-    ["cumulative", [2]],
-    ["delta", [1, 1]],
-  ])("%s metrics come through an outage as %j", async ([temporality, values]) => {
-    const otlp = await collector({ misbehave: answering(503) });
-    const exporter = pipelineTo(otlp.url, { OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE: temporality });
-    await exporter.request();
+    ["fails", answering(500)],
+    ["is busy", answering(503)],
+    ["hangs up", hangingUp],
+    ["hangs", () => true],
+  ])("passes a batch on which the collector %s, and lets that one rest", async ([, misbehave]) => {
+    const { otlp, files, later } = await afterOutage(6);
+    const poison = storedSpanId(files[0]);
+    const isPoisoned = (post) => spanIds(post).includes(poison);
+    otlp.misbehave = when(isPoisoned, misbehave);
+    const run = () => later({ OTEL_EXPORTER_OTLP_TIMEOUT: "500" }).request(5, 1800);
+    const resting = () => readdirSync(dirname(files[0])).map((name) => name.includes("restsUntil"));
+    for (let runs = 0; runs < 8 && String(resting()) !== "true"; runs++) await run();
+    expect(resting()).toEqual([true]);
+
+    otlp.posts.length = 0;
+    await run();
+    expect(otlp.posts.map(isPoisoned)).toEqual([false]);
     otlp.misbehave = undefined;
-    await exporter.request();
-    expect(
-      otlp.points.filter(({ name }) => name === "pi.turn_budget.requests").map(({ value }) => value),
-    ).toEqual(values);
+    expect(await later().pipeline.drain(10_000)).toEqual({ waiting: 0, stranded: 0 });
   });
 
-  test("an idle process keeps reporting, and retries what waits", async () => {
-    const otlp = await collector({ misbehave: answering(503) });
-    await pipelineTo(otlp.url, { OTEL_METRIC_EXPORT_INTERVAL: "200" }).request();
-    otlp.misbehave = undefined;
-    await expect.poll(() => otlp.spans.length > 0 && otlp.points.length >= 8, { timeout: 15_000 }).toBe(true);
+  test("is neither fed whole nor lost to a collector that refuses everything", async () => {
+    const { otlp, later } = await afterOutage(40);
+    otlp.misbehave = answering(400);
+    const sender = later();
+    await sender.request();
+    expect(sender.counts()).toBe("0 sent, 41 waiting, 0 dropped");
+    expect(otlp.posts.length).toBeLessThanOrEqual(4);
   });
 });
 
-describe("TLS and proxies", () => {
-  async function secureCollector(options = {}) {
-    const extensions = [{ name: "subjectAltName", altNames: [{ type: 7, ip: "127.0.0.1" }] }];
-    const { cert, private: key } = await generate([{ name: "commonName", value: "test" }], {
-      keyType: "ec",
-      algorithm: "sha256",
-      extensions,
+describe("for a command", () => {
+  test("a probe says whether the collector accepted, and a drain what is left", async () => {
+    const { otlp, later } = await afterOutage(3);
+    const { pipeline, config } = later();
+    otlp.misbehave = answering(401);
+    expect(await pipeline.probe(config.targets[0])).toMatchObject({ accepted: false });
+    expect(await pipeline.drain(10_000)).toEqual({ waiting: 3, stranded: 0 });
+    otlp.misbehave = undefined;
+    expect(await pipeline.probe(config.targets[0])).toMatchObject({ accepted: true });
+    expect(await pipeline.drain(10_000)).toEqual({ waiting: 0, stranded: 0 });
+  });
+
+  test("a span of its own takes a parent, and gives one", async () => {
+    const otlp = await collector();
+    const { pipeline } = pipelineTo(otlp.url, TRACES_ONLY);
+    const [traceId, parentSpanId] = ["a".repeat(32), "b".repeat(16)];
+    const job = pipeline.startSpan("job", {
+      traceparent: `00-${traceId}-${parentSpanId}-01`,
+      attributes: { a: 1 },
     });
-    const dir = scratchDir();
-    const [certFile, keyFile] = [join(dir, "cert.pem"), join(dir, "key.pem")];
-    writeFileSync(certFile, cert);
-    writeFileSync(keyFile, key);
-    const otlp = await collector({ tls: { cert, key, ca: cert, ...options } });
-    return { otlp, certFile, keyFile, trust: { ...TRACES_ONLY, OTEL_EXPORTER_OTLP_CERTIFICATE: certFile } };
-  }
-
-  /** Tunnels to the collector alone. */
-  async function proxyTo({ port }, greeting = "HTTP/1.1 200 OK\r\n\r\n") {
-    const tunnels = [];
-    const server = createServer().on("connect", (request, client) => {
-      tunnels.push({ request, client });
-      client.on("error", () => {}).write(greeting);
-      if (greeting.includes("200"))
-        client.pipe(connect(port, "127.0.0.1").on("error", () => {})).pipe(client);
-      else client.resume();
-    });
-    const proxy = await listenOnLoopback(server);
-    onTestFinished(() => {
-      for (const { client } of tunnels) client.destroy();
-      return proxy.close();
-    });
-    return { url: proxy.url, tunnels };
-  }
-
-  async function outcome(url, env, withinMs) {
-    const exporter = pipelineTo(url, env);
-    await exporter.request(5, withinMs);
-    return [exporter.counts(), ...exporter.warnings].join(" ");
-  }
-
-  test("a private authority must be named, and readable", async () => {
-    const { otlp, trust } = await secureCollector();
-    expect(await outcome(otlp.url, TRACES_ONLY)).toMatch(/1 waiting.* TLS to .*SELF_SIGNED/);
-    expect(
-      await outcome(otlp.url, { ...trust, OTEL_EXPORTER_OTLP_TRACES_CERTIFICATE: "missing.pem" }),
-    ).toMatch(/1 waiting.* OTEL_EXPORTER_OTLP_TRACES_CERTIFICATE names a file that cannot be read/);
-    expect(await outcome(otlp.url, trust)).toBe(SENT);
-  });
-
-  test("a client certificate is presented, through HTTPS_PROXY unless NO_PROXY says otherwise", async () => {
-    const { otlp, trust, certFile, keyFile } = await secureCollector({ requestCert: true });
-    const proxy = await proxyTo(otlp);
-    expect(await outcome(otlp.url, trust)).toContain(KEPT);
-    const env = {
-      ...trust,
-      OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE: certFile,
-      OTEL_EXPORTER_OTLP_CLIENT_KEY: keyFile,
-      HTTPS_PROXY: proxy.url.replace("//", "//me:pw@"),
-    };
-    expect(await outcome(otlp.url, env)).toBe(SENT);
-    expect(await outcome(otlp.url, { ...env, NO_PROXY: "other,127.0.0.1" })).toBe(SENT);
-    expect(proxy.tunnels.map(({ request }) => [request.url, request.headers["proxy-authorization"]])).toEqual(
-      [[`127.0.0.1:${otlp.port}`, `Basic ${btoa("me:pw")}`]],
-    );
-  });
-
-  test("a proxy that refuses or hangs costs no data, and its socket is closed", async () => {
-    const { otlp, trust } = await secureCollector();
-    const [refusing, hanging] = [await proxyTo(otlp, "HTTP/1.1 407 No\r\n\r\n"), await proxyTo(otlp, "")];
-    expect(await outcome(otlp.url, { ...trust, HTTPS_PROXY: refusing.url })).toMatch(
-      /1 waiting.* proxy did not connect .*407/,
-    );
-    expect(await outcome(otlp.url, { ...trust, HTTPS_PROXY: hanging.url }, 1000)).toMatch(
-      /1 waiting.* in time/,
-    );
-    await expect.poll(() => hanging.tunnels[0].client.readableEnded).toBe(true);
-  });
-
-  test("a proxy that is down, or is not HTTP, is named as the cause", async () => {
-    const down = await collector();
-    await down.close();
-    const url = down.url.replace("http", "https");
-    expect(await outcome(url, { ...TRACES_ONLY, HTTPS_PROXY: down.url })).toMatch(
-      /proxy did not connect .*ECONNREFUSED/,
-    );
-    expect(await outcome(url, { ...TRACES_ONLY, ALL_PROXY: down.url.replace("http", "socks5") })).toMatch(
-      /not an HTTP one.*ALL_PROXY/,
-    );
-  });
-
-  test("in a host, a connection that hangs is given up before the timeout", async () => {
-    const { otlp, trust } = await secureCollector();
-    const env = {
-      ...trust,
-      HTTPS_PROXY: (await proxyTo(otlp, "")).url,
-      OTEL_EXPORTER_OTLP_TIMEOUT: "600000",
-    };
-    expect(await outcome(otlp.url, env, 600_000)).toMatch(/1 waiting.* in time/);
+    job.end({ attributes: { b: ["x"] }, error: "stopped" });
+    await pipeline.drain(10_000);
+    expect(otlp.spans).toMatchObject([
+      {
+        name: "job",
+        traceId,
+        parentSpanId,
+        attributes: { a: 1, b: ["x"] },
+        status: { code: 2, message: "stopped" },
+      },
+    ]);
+    expect(job).toMatchObject({ traceId, traceparent: `00-${traceId}-${otlp.spans[0].spanId}-01` });
   });
 });

@@ -1,12 +1,15 @@
-// An OTLP/HTTP receiver that keeps what it gets. It decodes JSON, and stores protobuf as bytes.
+// An OTLP/HTTP receiver that keeps what it gets. It takes JSON and protobuf.
 import { createServer, type IncomingHttpHeaders, type RequestListener, type ServerResponse } from "node:http";
 import { createServer as createTlsServer, type ServerOptions } from "node:https";
 import { buffer } from "node:stream/consumers";
 import { gunzipSync } from "node:zlib";
+import { decodeProtobuf } from "./protobuf.ts";
 import { type Listening, listenOnLoopback } from "./servers.ts";
 
-type Attributes = Record<string, string | number | boolean | undefined>;
-type WireAttributes = { key: string; value: Attributes }[];
+type Value = string | number | boolean | undefined | Value[];
+type Attributes = Record<string, Value>;
+type WireValue = { arrayValue?: { values: WireValue[] } };
+type WireAttributes = { key: string; value: WireValue }[];
 
 interface WireSpan {
   traceId: string;
@@ -50,6 +53,8 @@ export interface Post {
   path: string;
   headers: IncomingHttpHeaders;
   body: Buffer;
+  /** In the shape of OTLP's JSON, whatever the protocol. */
+  decoded: WireBody;
 }
 
 /** Answers a POST in its own way and returns true, or leaves it to be accepted. */
@@ -60,8 +65,11 @@ export const answering =
   (_post, response) =>
     response.writeHead(status, headers).end();
 
+const unwrap = (value: WireValue): Value =>
+  value.arrayValue?.values.map(unwrap) ?? (Object.values(value)[0] as Value);
+
 const flatten = (attributes: WireAttributes): Attributes =>
-  Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]));
+  Object.fromEntries(attributes.map(({ key, value }) => [key, unwrap(value)]));
 
 const toMs = (nanos: string) => Number(BigInt(nanos) / 1000n) / 1000;
 
@@ -119,14 +127,16 @@ export async function startCollector(
     const raw = await buffer(request).catch(() => undefined);
     if (!raw) return;
     const { headers, url: path = "" } = request;
-    const post = { path, headers, body: headers["content-encoding"] === "gzip" ? gunzipSync(raw) : raw };
+    const body = headers["content-encoding"] === "gzip" ? gunzipSync(raw) : raw;
+    const json = headers["content-type"] === "application/json";
+    const signal = path.includes("metrics") ? "Metrics" : "Traces";
+    const decoded = json ? JSON.parse(body.toString()) : decodeProtobuf(signal, body);
+    const post = { path, headers, body, decoded };
     collector.posts.push(post);
     if (await collector.misbehave?.(post, response)) return;
-    if (headers["content-type"] !== "application/json") return void response.end();
-    const body: WireBody = JSON.parse(post.body.toString());
-    collector.spans.push(...decodeSpans(body));
-    collector.points.push(...decodePoints(body));
-    response.writeHead(200, { "content-type": "application/json" }).end("{}");
+    collector.spans.push(...decodeSpans(decoded));
+    collector.points.push(...decodePoints(decoded));
+    response.writeHead(200, { "content-type": headers["content-type"] }).end(json ? "{}" : "");
   };
   const server = options.tls ? createTlsServer(options.tls, receive) : createServer(receive);
   const collector: Collector = {

@@ -3,49 +3,61 @@ import type { SpanContext } from "@opentelemetry/api";
 import { hrTimeDuration, TraceState } from "@opentelemetry/core";
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import { DataPointType, type ResourceMetrics, type ScopeMetrics } from "@opentelemetry/sdk-metrics";
-import type { ReadableSpan } from "@opentelemetry/sdk-trace-base";
+import type { ReadableSpan } from "@opentelemetry/sdk-trace";
 import * as v from "valibot";
 
-const whole = v.pipe(v.number(), v.safeInteger());
+const [text, number, flag] = [v.string(), v.number(), v.boolean()];
+const whole = v.pipe(number, v.safeInteger());
 const time = v.tuple([whole, whole]);
-const attributes = v.record(v.string(), v.union([v.string(), v.number(), v.boolean()]));
+const attributes = v.record(
+  text,
+  v.union([text, number, flag, v.array(text), v.array(number), v.array(flag)]),
+);
 
 const SpanSchema = v.object({
-  traceId: v.string(),
-  spanId: v.string(),
-  traceFlags: v.number(),
-  traceState: v.optional(v.string()),
-  parent: v.optional(v.object({ spanId: v.string(), isRemote: v.optional(v.boolean()) })),
-  name: v.string(),
-  kind: v.number(),
+  traceId: text,
+  spanId: text,
+  traceFlags: number,
+  traceState: v.optional(text),
+  parent: v.optional(v.object({ spanId: text, isRemote: v.optional(flag) })),
+  name: text,
+  kind: number,
   startTime: time,
   endTime: time,
-  status: v.object({ code: v.number(), message: v.optional(v.string()) }),
+  status: v.object({ code: number, message: v.optional(text) }),
   attributes,
-  events: v.array(v.object({ name: v.string(), time })),
+  events: v.array(v.object({ name: text, time })),
 });
 
 function metricOf(type: DataPointType, value: v.GenericSchema) {
   return v.object({
-    descriptor: v.object({ name: v.string() }),
+    descriptor: v.object({ name: text, description: text, unit: text }),
+    aggregationTemporality: whole,
     dataPointType: v.literal(type),
     dataPoints: v.array(v.object({ attributes, startTime: time, endTime: time, value })),
   });
 }
 
-const numbers = v.array(v.number());
+const numbers = v.array(number);
+const counts = v.array(whole);
 const MetricSchema = v.variant("dataPointType", [
-  metricOf(DataPointType.SUM, v.number()),
+  metricOf(DataPointType.SUM, number),
   metricOf(
     DataPointType.HISTOGRAM,
-    v.object({ buckets: v.object({ boundaries: numbers, counts: numbers }) }),
+    v.object({
+      count: whole,
+      sum: number,
+      min: v.optional(number),
+      max: v.optional(number),
+      buckets: v.object({ boundaries: numbers, counts }),
+    }),
   ),
 ]);
 
 const BatchSchema = v.object({
   version: v.literal(1),
   resource: attributes,
-  scope: v.object({ name: v.string(), version: v.optional(v.string()) }),
+  scope: v.object({ name: text, version: v.optional(text) }),
   spans: v.optional(v.array(SpanSchema)),
   metrics: v.optional(
     v.array(v.custom<ScopeMetrics["metrics"][number]>((input) => v.is(MetricSchema, input))),
@@ -56,9 +68,9 @@ export type StoredSpan = v.InferOutput<typeof SpanSchema>;
 export type Batch = v.InferOutput<typeof BatchSchema>;
 
 /** Nothing if the text is torn or of another shape. */
-export function parseBatch(text: string): Batch | undefined {
+export function parseBatch(json: string): Batch | undefined {
   try {
-    return v.parse(BatchSchema, JSON.parse(text));
+    return v.parse(BatchSchema, JSON.parse(json));
   } catch {
     return undefined;
   }

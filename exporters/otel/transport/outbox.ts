@@ -1,66 +1,55 @@
-import { createHash, randomUUID } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, renameSync, unlinkSync, writeFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import {
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  unlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { hostname } from "node:os";
 import { join } from "node:path";
-import { attempt } from "../../../src/pi/attempt.ts";
-import type { Signal, Target } from "../config.ts";
-import { type Batch, parseBatch } from "./batch.ts";
+import { attempt } from "../../../src/support/attempt.ts";
+import type { Signal } from "../target.ts";
+import { type Account, hash } from "./account.ts";
+import type { Batch } from "./batch.ts";
+import { type Claim, type Entry, formatId, formatName, type Marks, parseName } from "./entry.ts";
 
-export const OUTBOX_LIMITS = { files: 4000, bytes: 50_000_000, ageMs: 7 * 86_400_000 };
+export const OUTBOX_LIMITS = { files: 4000, bytes: 50_000_000, ageMs: 30 * 86_400_000 };
 
-/** A claim lapses when its process is gone, or after this long, since process IDs are reused. */
-const CLAIM_MS = 300_000;
-
-/** All that a listing needs is in the name. A claim adds the sender's process ID and the time. */
-const FILE_NAME =
-  /^(v1-(\d+)-(traces|metrics)-([0-9a-f]{16})-(\d+)-(\d+)-([0-9a-f]{8})-\d+)(?:\.(\d+)-(\d+))?\.json$/;
-
-/** One batch on disk. */
-export interface Entry {
-  id: string;
-  fileName: string;
-  createdAt: number;
-  signal: Signal;
-  /** Stands for the URL, which may hold a secret. */
-  address: string;
-  /** Spans, or 1 for a set of metrics. */
-  count: number;
-  bytes: number;
-  /** Whether this outbox object wrote it. */
-  own: boolean;
-  claimed: boolean;
-}
+/** A claim outlasts its upload by this much, for clocks that differ. It is all that a new batch gets. */
+const CLAIM_MARGIN_MS = 30_000;
+const LONGEST_CLAIM_MS = 3_600_000;
 
 export interface Outbox {
-  add(target: Target, batch: Batch): Entry;
+  /** A `cumulative` batch takes the place of the last such one. */
+  add(signal: Signal, account: Account, batch: Batch, cumulative?: boolean): Entry;
   /** Oldest first. Files of another version or origin are neither listed nor touched. */
   list(): Entry[];
-  /** Takes the entry from all other senders. False if one of them was first. */
-  claim(entry: Entry): boolean;
-  /** Nothing if the file is damaged. */
-  read(entry: Entry): Batch | undefined;
-  putBack(entry: Entry): void;
+  isOwn(entry: Entry): boolean;
+  /** Whether no sender is at work on it. */
+  isFree(entry: Entry): boolean;
+  /** Takes the entry from all other senders, for an upload of up to `forMs`. False if one of them was first. */
+  claim(entry: Entry, forMs: number): boolean;
+  /** Nothing if the file cannot be read just now. */
+  read(entry: Entry): string | undefined;
+  /** Gives up the claim, and adds `marks`. */
+  putBack(entry: Entry, marks?: Marks): void;
   /** False if it was gone already. */
   remove(entry: Entry): boolean;
 }
 
-/** Credentials are left out, so that what was refused under old ones is sent under the new. */
-export function addressOf({ url, tenant }: Target): string {
-  const { origin, pathname, search } = new URL(url);
-  return createHash("sha256").update([origin, pathname, search, tenant].join("")).digest("hex").slice(0, 16);
-}
-
-export function meantFor(target: Target, entries: readonly Entry[]): Entry[] {
-  const address = addressOf(target);
-  return entries.filter((entry) => entry.signal === target.signal && entry.address === address);
-}
-
-/** The unclaimed entries, oldest first, that must go for the rest to fit the limits. */
-export function overflow(entries: readonly Entry[], now: number, limits = OUTBOX_LIMITS): Entry[] {
+/** The free entries, oldest first, that must go for the rest to fit the limits. */
+export function overflow(
+  entries: readonly Entry[],
+  isFree: Outbox["isFree"],
+  limits = OUTBOX_LIMITS,
+): Entry[] {
   let bytes = entries.reduce((sum, entry) => sum + entry.bytes, 0);
   let files = entries.length;
   return entries.filter((entry) => {
-    const fits = files <= limits.files && bytes <= limits.bytes && now - entry.createdAt <= limits.ageMs;
-    if (fits || entry.claimed) return false;
+    if ((files <= limits.files && bytes <= limits.bytes) || !isFree(entry)) return false;
     files--;
     bytes -= entry.bytes;
     return true;
@@ -80,87 +69,82 @@ function isAlive(pid: number): boolean {
  * sends it. What the disk refuses is held in memory instead, and `onDiskError` is told.
  */
 export function openOutbox(dir: string, onDiskError: (error: unknown) => void): Outbox {
-  const writer = randomUUID().slice(0, 8);
+  const writer = randomUUID().slice(-12);
+  const host = hash(hostname() + attempt(() => readlinkSync("/proc/self/ns/pid")), 8);
   const unsaved = new Map<string, string>();
+  /** New batches stay claimed until their first try, so that no one reads half a file or takes it for a backlog. */
+  const untried = new Set<string>();
+  let lastCumulative: Entry | undefined;
   let written = 0;
 
-  const claimedName = (id: string) => `${id}.${process.pid}-${Date.now()}.json`;
+  const claimFor = (forMs: number): Claim => ({
+    host,
+    pid: process.pid,
+    until: Date.now() + Math.min(forMs + CLAIM_MARGIN_MS, LONGEST_CLAIM_MS),
+  });
 
-  function parseName(fileName: string): Entry | undefined {
-    const [, id, createdAt, signal, address, count, bytes, writtenBy, pid, claimedAt] =
-      FILE_NAME.exec(fileName) ?? [];
-    if (!id || !address) return undefined;
-    return {
-      id,
-      fileName,
-      createdAt: Number(createdAt),
-      signal: signal as Signal,
-      address,
-      count: Number(count),
-      bytes: Number(bytes),
-      own: writtenBy === writer,
-      claimed: Date.now() - Number(claimedAt) < CLAIM_MS && isAlive(Number(pid)),
-    };
-  }
-
-  function rename(entry: Entry, fileName: string): boolean {
+  function rename(entry: Entry, marks: Marks, claim?: Claim): boolean {
+    const fileName = formatName(entry.id, marks, claim);
+    if (fileName === entry.fileName) return true;
     const text = unsaved.get(entry.fileName);
+    untried.delete(entry.fileName);
     try {
       if (text === undefined) renameSync(join(dir, entry.fileName), join(dir, fileName));
       else if (unsaved.delete(entry.fileName)) unsaved.set(fileName, text);
     } catch {
       return false;
     }
-    entry.fileName = fileName;
+    Object.assign(entry, { fileName, marks, claim });
+    if (entry.id === lastCumulative?.id) lastCumulative = entry;
     return true;
   }
 
-  function putBack(entry: Entry): void {
-    rename(entry, `${entry.id}.json`);
+  function remove({ fileName }: Entry): boolean {
+    untried.delete(fileName);
+    try {
+      if (!unsaved.delete(fileName)) unlinkSync(join(dir, fileName));
+      return true;
+    } catch {
+      return false;
+    }
   }
 
   return {
-    add(target, batch) {
+    add(signal, account, batch, cumulative) {
       const text = JSON.stringify(batch);
-      const count = batch.spans?.length ?? 1;
-      const id = [
-        "v1",
-        Date.now(),
-        target.signal,
-        addressOf(target),
-        count,
-        text.length,
-        writer,
+      const size = { count: batch.spans?.length ?? 1, bytes: text.length };
+      const id = formatId(
+        { createdAt: Date.now(), signal, writer, ...size, ...account.stamp(writer) },
         written++,
-      ].join("-");
-      // Written under a claim, so that no other process reads half of it.
-      const entry = parseName(claimedName(id)) as Entry;
+      );
+      const fileName = formatName(id, {}, claimFor(0));
       try {
         mkdirSync(dir, { recursive: true, mode: 0o700 });
-        writeFileSync(join(dir, entry.fileName), text, { mode: 0o600, flag: "wx" });
+        writeFileSync(join(dir, fileName), text, { mode: 0o600, flag: "wx" });
       } catch (error) {
-        attempt(() => unlinkSync(join(dir, entry.fileName)));
-        unsaved.set(entry.fileName, text);
+        attempt(() => unlinkSync(join(dir, fileName)));
+        unsaved.set(fileName, text);
         onDiskError(error);
       }
-      putBack(entry);
+      untried.add(fileName);
+      const entry = parseName(fileName) as Entry;
+      if (cumulative && lastCumulative) remove(lastCumulative);
+      if (cumulative) lastCumulative = entry;
       return entry;
     },
     list() {
       const names = [...(attempt(() => readdirSync(dir)) ?? []), ...unsaved.keys()];
       return names.flatMap((name) => parseName(name) ?? []).sort((a, b) => a.createdAt - b.createdAt);
     },
-    claim: (entry) => rename(entry, claimedName(entry.id)),
-    read: ({ fileName }) =>
-      parseBatch(unsaved.get(fileName) ?? attempt(() => readFileSync(join(dir, fileName), "utf8")) ?? ""),
-    putBack,
-    remove({ fileName }) {
-      try {
-        if (!unsaved.delete(fileName)) unlinkSync(join(dir, fileName));
-        return true;
-      } catch {
-        return false;
-      }
+    isOwn: (entry) => entry.writer === writer,
+    isFree({ claim, fileName }) {
+      if (!claim || untried.has(fileName) || claim.until < Date.now()) return true;
+      // A process in another container cannot be seen from here, so its claim holds until it runs out.
+      return claim.host === host && !isAlive(claim.pid);
     },
+    claim: (entry, forMs) => rename(entry, entry.marks, claimFor(forMs)),
+    read: ({ fileName }) => unsaved.get(fileName) ?? attempt(() => readFileSync(join(dir, fileName), "utf8")),
+    putBack: (entry, marks) => void rename(entry, { ...entry.marks, ...marks }),
+    remove,
   };
 }

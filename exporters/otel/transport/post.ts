@@ -1,66 +1,61 @@
-import { Agent } from "agent-base";
-import { attempt } from "../../../src/pi/attempt.ts";
-import type { Target } from "../config.ts";
-import { type Batch, restoreMetrics, restoreSpans } from "./batch.ts";
-import { chooseRoute } from "./connection.ts";
-import { type Answer, takeAnswer } from "./exchange.ts";
-import * as json from "./json.ts";
-import { judgeAnswer, type Verdict } from "./verdict.ts";
+import { name, version } from "../../../package.json";
+import { attempt, debug } from "../../../src/support/attempt.ts";
+import type { Target } from "../target.ts";
+import type { Batch } from "./batch.ts";
+import { connect, ProxyError, SettingError } from "./connect.ts";
+import { countRejected, encodeRequest } from "./encode.ts";
+import { sendGrpc } from "./grpc.ts";
+import { sendHttp } from "./http.ts";
+import { explainAnswer, explainError, explainTimeout, type Result } from "./result.ts";
 
-type Wire = typeof json | typeof import("./protobuf.ts");
+export interface PostOptions {
+  /** Ends the attempt before the target's own timeout does. */
+  cutoff: AbortSignal;
+  connectMs: number;
+}
 
-/** Shows each request to `connect`, which names the agent that is to carry it. */
-class Interceptor extends Agent {
-  readonly connect: Agent["connect"];
-
-  constructor(url: string, connect: Agent["connect"]) {
-    super();
-    this.protocol = new URL(url).protocol;
-    this.connect = connect;
-  }
+function headersFor({ headers, names }: Target): Record<string, string> {
+  if (headers) return { "user-agent": `${name}/${version}`, ...headers };
+  // Sent without them, the data might reach another account.
+  throw new SettingError(
+    `${names.headers} must be name=value pairs on one line with commas between them, and %2C for a comma in a value.`,
+  );
 }
 
 /**
- * The official exporter builds and writes the request, but the answer is taken from it:
- * it would hide the status, and retry on timers that hold up Pi's exit.
+ * Uploads batches in a single attempt, and never rejects. They are asked for only once the collector
+ * is on the line, so that one that is down costs no reading. With none, there is no result.
  */
-async function send(wire: Wire, target: Target, batches: Batch[], cutoff: AbortSignal): Promise<Answer> {
-  const route = await chooseRoute(target, cutoff);
-  return new Promise((resolve) => {
-    const agent = new Interceptor(target.url, (request, options) => {
-      resolve(takeAnswer(request, route.viaProxy, cutoff));
-      Object.assign(options, route.tls);
-      return route.agent;
-    });
-    const config = { url: target.url, timeoutMillis: target.timeoutMs, httpAgentOptions: () => agent };
-    const failedToBuild = ({ error }: { error?: Error }) => resolve({ error });
-    if (target.signal === "traces") {
-      new wire.OTLPTraceExporter(config).export(batches.flatMap(restoreSpans), failedToBuild);
-    } else {
-      new wire.OTLPMetricExporter(config).export(restoreMetrics(batches[0] as Batch), failedToBuild);
-    }
-  });
-}
-
-function countRejected(wire: Wire, { signal }: Target, body: Buffer): number | undefined {
-  return signal === "traces"
-    ? wire.traceCodec.deserializeResponse(body).partialSuccess?.rejectedSpans
-    : wire.metricCodec.deserializeResponse(body).partialSuccess?.rejectedDataPoints;
-}
-
-/** Sends batches of spans, or one of metrics, in a single attempt. Never rejects. */
-export async function post(target: Target, batches: Batch[], cutoff: AbortSignal): Promise<Verdict> {
+export async function post(
+  target: Target,
+  takeBatches: () => Batch[],
+  { cutoff, connectMs }: PostOptions,
+): Promise<Result | undefined> {
   const over = new AbortController();
   const end = () => over.abort("over");
   const timer = setTimeout(end, target.timeoutMs).unref();
   cutoff.addEventListener("abort", end);
+  let uploaded = false;
   try {
-    const wire = target.protocol === "http/json" ? json : await import("./protobuf.ts");
-    const answer = await send(wire, target, batches, over.signal);
-    const rejected = attempt(() => "body" in answer && countRejected(wire, target, answer.body));
-    return judgeAnswer(target, answer, Number(rejected) || 0);
+    const headers = headersFor(target);
+    const connection = await connect(target, over.signal, connectMs);
+    const batches = takeBatches();
+    if (batches.length === 0) return undefined;
+    const request = encodeRequest(target, batches);
+    const body = target.gzip ? (await import("node:zlib")).gzipSync(request) : request;
+    uploaded = true;
+    const answer = await (target.protocol === "grpc" ? sendGrpc : sendHttp)(connection, {
+      target,
+      headers,
+      body,
+    });
+    const rejected =
+      answer.status < 300 && answer.body.length > 0 && attempt(() => countRejected(target, answer.body));
+    return explainAnswer(target, answer, rejected || 0);
   } catch (error) {
-    return judgeAnswer(target, { error });
+    debug("%o", error);
+    const timedOut = over.signal.aborted && !(error instanceof ProxyError);
+    return timedOut ? explainTimeout(target, uploaded) : explainError(target, error, uploaded);
   } finally {
     clearTimeout(timer);
     cutoff.removeEventListener("abort", end);

@@ -21,8 +21,7 @@ export async function startStack(onClose: (close: () => Promise<void>) => void) 
   const otlp = await keep(
     startCollector({
       // Like a Collector, it answers first and forwards in order afterwards.
-      misbehave({ path, body }) {
-        const sent = JSON.parse(body.toString());
+      misbehave({ path, decoded: sent }) {
         relayed = relayed.then(() =>
           path === "/v1/traces" ? jaeger.write(decodeSpans(sent)) : prometheus.write(decodePoints(sent)),
         );
