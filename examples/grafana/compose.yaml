@@ -6,6 +6,7 @@ services:
     image: grafana/otel-lgtm:0.31.0
     ports:
       - 127.0.0.1:3000:3000 # Grafana
+      - 127.0.0.1:4317:4317 # OTLP over gRPC
       - 127.0.0.1:4318:4318 # OTLP over HTTP
       - 127.0.0.1:9090:9090 # Prometheus
     environment:

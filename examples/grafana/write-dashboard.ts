@@ -1,4 +1,4 @@
 import { writeFileSync } from "node:fs";
-import { dashboard } from "./dashboard.ts";
+import { FILES } from "./source/files.ts";
 
-writeFileSync(new URL("dashboard.json", import.meta.url), JSON.stringify(dashboard, null, 2));
+for (const [name, text] of Object.entries(FILES)) writeFileSync(new URL(name, import.meta.url), text);

@@ -1,10 +1,11 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { ROOT } from "../support/pi.ts";
 import { run } from "./support/programs.ts";
-import { GRAFANA_DIR } from "./support/prometheus.ts";
+import { GRAFANA_DIR, shipped } from "./support/shipped.ts";
 
 interface Service {
   image: string;
@@ -16,8 +17,6 @@ function services(example: string, ...files: string[]): Record<string, Service> 
   const args = [...files.flatMap((file) => ["--file", file]), "config", "--format", "json"];
   return JSON.parse(run("docker-compose", args, join(ROOT, "examples", example))).services;
 }
-
-const shipped = (name: string) => parse(readFileSync(join(GRAFANA_DIR, name), "utf8"));
 
 test("the alerts' own tests pass", () => {
   expect(run("promtool", ["test", "rules", "alerts.test.yaml"], GRAFANA_DIR)).toContain("SUCCESS");
@@ -34,7 +33,8 @@ test.each([
 
   for (const { image } of all) expect(image).toMatch(/:v?\d+\.\d+\.\d+$/);
   expect(ports.filter((port) => port.host_ip !== "127.0.0.1")).toEqual([]);
-  expect(ports.filter(({ published }) => published === "4318")).toHaveLength(1);
+  for (const otlp of ["4317", "4318"])
+    expect(ports.filter(({ published }) => published === otlp)).toHaveLength(1);
   expect(mounts.filter(({ source }) => !existsSync(source))).toEqual([]);
 });
 
@@ -42,15 +42,29 @@ test("the rules and the dashboard are mounted where Prometheus and Grafana are t
   const targets = services("grafana", "compose.yaml").lgtm.volumes?.map(({ target }) => target);
   expect(targets).toEqual(
     expect.arrayContaining([
-      ...shipped("prometheus.yaml").rule_files.map((name: string) => `/otel-lgtm/${name}`),
-      `${shipped("provisioning.yaml").providers[0].options.path}/dashboard.json`,
+      ...parse(shipped("prometheus.yaml")).rule_files.map((name: string) => `/otel-lgtm/${name}`),
+      `${parse(shipped("provisioning.yaml")).providers[0].options.path}/dashboard.json`,
     ]),
   );
 });
 
-test("the fleet Collector's pipelines use each of its components, and no other", () => {
-  const { service, ...sections } = shipped("fleet/collector.yaml");
-  const defined = Object.values<object>(sections).flatMap(Object.keys);
-  const used = Object.values<object>(service.pipelines).flatMap(Object.values).flat();
-  expect(new Set(used)).toEqual(new Set(defined));
+test("the fleet's image is of the release that these tests run", () => {
+  const release = services("grafana", "compose.yaml", "fleet/compose.yaml").collector.image.split(":")[1];
+  const pins = readFileSync(new URL("tools/collector/go.mod", import.meta.url), "utf8");
+  expect(pins).toContain(`go.opentelemetry.io/collector/otelcol v${release}\n`);
+});
+
+test("the rules, alerts and dashboard are in the tarball", () => {
+  const packed = execFileSync("npm", ["pack", "--dry-run", "--ignore-scripts", "--json"], { cwd: ROOT });
+  const wanted = [
+    "rules.yaml",
+    "alerts.yaml",
+    "runbook.md",
+    "dashboard.json",
+    "compose.yaml",
+    "fleet/collector.yaml",
+  ];
+  expect(JSON.parse(packed.toString())[0].files.map(({ path }) => path)).toEqual(
+    expect.arrayContaining(wanted.map((name) => `examples/grafana/${name}`)),
+  );
 });

@@ -1,7 +1,12 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import committed from "../../examples/grafana/dashboard.json";
-import { dashboard } from "../../examples/grafana/dashboard.ts";
+import { parse } from "yaml";
+import { FILES } from "../../examples/grafana/source/files.ts";
 
-test("dashboard.json is what dashboard.ts builds (if not, run `npm run dashboard`)", () => {
-  expect(committed).toEqual(JSON.parse(JSON.stringify(dashboard)));
-});
+test.each(Object.entries(FILES))(
+  "%s is what its source builds (if not, `npm run dashboard`)",
+  (name, text) => {
+    const committed = readFileSync(new URL(`../../examples/grafana/${name}`, import.meta.url), "utf8");
+    expect(parse(committed)).toEqual(parse(text));
+  },
+);

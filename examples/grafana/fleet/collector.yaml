@@ -1,72 +1,179 @@
-# Derives Pi's metrics from its request spans, under the same names, so that the rules, alerts and
-# dashboard serve unchanged. The series then belong to this Collector, not to each Pi process.
+# Counts for the whole fleet, under the names that Pi uses, so that the rules, alerts and dashboard
+# serve unchanged. The series then belong to this Collector, not to each Pi process.
 #
-# No pipeline receives metrics. Pi takes the 404 as it does Jaeger's, and stops sending them.
+# It counts spans, because each is news: nothing about a process has to be remembered across a restart.
+# Only refusals, which have no span, are taken from Pi's metrics.
 receivers:
   otlp:
-    protocols:
+    protocols: # inside the container; compose.yaml publishes them on loopback
+      grpc:
+        endpoint: 0.0.0.0:4317
       http:
-        endpoint: 0.0.0.0:4318 # inside the container; compose.yaml publishes it on loopback
+        endpoint: 0.0.0.0:4318
 
 processors:
-  filter/outermost_requests:
-    trace_conditions: # a match is dropped
-      - span.attributes["pi.turn_budget.outcome"] == nil
-      - span.attributes["pi.turn_budget.nested"] == true
-
-  transform/forget_process:
-    trace_statements:
-      - keep_keys(resource.attributes, ["service.name", "service.namespace"])
-
-  # span_metrics can measure nothing but a span's length. So in this copy, a second is the whole budget.
-  transform/share_as_length:
-    trace_statements:
-      - >-
-        set(span.end_time_unix_nano, span.start_time_unix_nano
-        + span.attributes["pi.turn_budget.elapsed_ms"] * 1000000000 / span.attributes["pi.turn_budget.budget_ms"])
-        where span.attributes["pi.turn_budget.elapsed_ms"] < span.attributes["pi.turn_budget.budget_ms"]
-      - >-
-        set(span.end_time_unix_nano, span.start_time_unix_nano + 1000000000)
-        where span.attributes["pi.turn_budget.elapsed_ms"] >= span.attributes["pi.turn_budget.budget_ms"]
-
-  filter/second_count:
-    metric_conditions:
-      - metric.name == "share.calls"
-
-  transform/public_names:
-    metric_statements:
-      - set(metric.name, "pi.turn_budget.requests") where metric.name == "pi.turn_budget.calls"
-      - set(metric.unit, "1") where metric.name == "share.duration"
-      - set(metric.name, "pi.turn_budget.utilization") where metric.name == "share.duration"
-
+  # Besides batching, this hands the counts on one at a time, in the order that delta_to_cumulative needs.
   batch:
+    timeout: 5s
 
-# Both keep the default dimension collector.instance.id. It gives each replica and each restart
-# series of its own, which the rules rely on: they do not allow for a counter that resets.
+  filter/refusals:
+    metric_conditions: # a match is dropped
+      - metric.name != "pi.turn_budget.refused"
+
+  # cumulative_to_delta would drop a first report that was made in the millisecond of the refusal.
+  transform/after_start:
+    metric_statements:
+      - set(datapoint.time_unix_nano, datapoint.time_unix_nano + 1)
+
+  cumulative_to_delta:
+    max_staleness: 360h
+
+  # The ID is new at each start, so no counter ever resets, and replicas add up.
+  transform/own_series:
+    metric_statements:
+      - >-
+        set(resource.attributes["service.instance.id"],
+        Concat(["collector", resource.attributes["signal_to_metrics.service.instance.id"]], "-"))
+
+  # As long as the rules look back: a series that they take for new must have started again from zero.
+  delta_to_cumulative:
+    max_stale: 360h
+
 connectors:
-  span_metrics/requests:
-    namespace: pi.turn_budget
-    add_resource_attributes: true
-    exclude_dimensions: [span.name, span.kind, status.code]
-    dimensions:
-      - name: pi.turn_budget.outcome
-      - name: pi.turn_budget.stop_reason
-        default: unknown
-    histogram:
-      unit: s
-      explicit:
-        buckets: [1s, 5s, 15s, 30s, 60s, 120s, 300s, 900s]
+  signal_to_metrics:
+    spans:
+      - name: pi.turn_budget.requests
+        conditions: ['span.attributes["pi.turn_budget.nested"] != true']
+        # Add host.name to both lists if your hosts are few and long-lived. Each has series of its own.
+        include_resource_attributes: &repository
+          - key: service.name
+          - key: service.namespace
+          - key: vcs.repository.name
+        attributes: # a span that lacks one with no default is passed over
+          - key: pi.turn_budget.outcome
+          - { key: pi.turn_budget.stop_reason, default_value: unknown }
+        sum: { monotonic: true, value: "1" }
 
-  span_metrics/share:
-    namespace: share
-    add_resource_attributes: true
-    exclude_dimensions: [span.name, span.kind, status.code]
-    dimensions:
-      - name: pi.turn_budget.outcome
-    histogram:
-      unit: s
-      explicit:
-        buckets: [0.25s, 0.5s, 0.75s, 0.9s, 1s]
+      - name: pi.turn_budget.duration
+        unit: s
+        conditions: ['span.attributes["pi.turn_budget.nested"] != true']
+        include_resource_attributes: *repository
+        attributes: [key: pi.turn_budget.outcome]
+        histogram:
+          value: Double(span.attributes["pi.turn_budget.elapsed_ms"]) / 1000.0
+          buckets:
+            [
+              1,
+              2,
+              3,
+              5,
+              7,
+              10,
+              15,
+              20,
+              25,
+              30,
+              40,
+              50,
+              60,
+              75,
+              90,
+              105,
+              120,
+              150,
+              180,
+              210,
+              240,
+              270,
+              300,
+              330,
+              360,
+              420,
+              480,
+              540,
+              600,
+              750,
+              900,
+              1200,
+              1500,
+              1800,
+              2400,
+              3000,
+              3600,
+            ]
+
+      - name: pi.turn_budget.utilization
+        conditions:
+          - >-
+            span.attributes["pi.turn_budget.nested"] != true and
+            span.attributes["pi.turn_budget.elapsed_ms"] < span.attributes["pi.turn_budget.budget_ms"]
+        include_resource_attributes: *repository
+        attributes: [key: pi.turn_budget.outcome]
+        histogram:
+          value: Double(span.attributes["pi.turn_budget.elapsed_ms"]) / Double(span.attributes["pi.turn_budget.budget_ms"])
+          buckets: &shares [0.25, 0.5, 0.75, 0.9, 1]
+      - name: pi.turn_budget.utilization
+        conditions:
+          - >-
+            span.attributes["pi.turn_budget.nested"] != true and
+            span.attributes["pi.turn_budget.elapsed_ms"] >= span.attributes["pi.turn_budget.budget_ms"]
+        include_resource_attributes: *repository
+        attributes: [key: pi.turn_budget.outcome]
+        histogram: { value: "1.0", buckets: *shares }
+
+      - name: pi.turn_budget.cost
+        conditions: ['span.attributes["pi.turn_budget.cost_usd"] > 0']
+        include_resource_attributes: &person
+          - key: service.name
+          - key: service.namespace
+          - key: vcs.repository.name
+          - key: user.name
+        attributes:
+          - { key: gen_ai.provider.name, optional: true }
+          - { key: gen_ai.request.model, optional: true }
+          - { key: gen_ai.tool.name, optional: true }
+        sum: { monotonic: true, value: 'Double(span.attributes["pi.turn_budget.cost_usd"])' }
+
+      - name: pi.turn_budget.time
+        unit: s
+        conditions: ['span.attributes["gen_ai.operation.name"] == "chat"']
+        include_resource_attributes: *person
+        attributes:
+          - { key: pi.turn_budget.kind, default_value: model }
+          - { key: pi.turn_budget.nested, optional: true }
+          - key: gen_ai.request.model
+        sum: &length { monotonic: true, value: Seconds(span.end_time - span.start_time) }
+      - name: pi.turn_budget.time
+        unit: s
+        include_resource_attributes: *person
+        attributes:
+          - { key: pi.turn_budget.kind, default_value: tool }
+          - { key: pi.turn_budget.nested, optional: true }
+          - key: gen_ai.tool.name
+        sum: *length
+      - name: pi.turn_budget.time
+        unit: s
+        conditions: ['span.attributes["pi.turn_budget.wait_ms"] > 0']
+        include_resource_attributes: *person
+        attributes:
+          - { key: pi.turn_budget.kind, default_value: wait }
+          - key: pi.turn_budget.nested
+        sum: { monotonic: true, value: 'Double(span.attributes["pi.turn_budget.wait_ms"]) / 1000.0' }
+      - name: pi.turn_budget.time
+        unit: s
+        conditions: ['span.attributes["pi.turn_budget.other_ms"] > 0']
+        include_resource_attributes: *person
+        attributes:
+          - { key: pi.turn_budget.kind, default_value: other }
+          - key: pi.turn_budget.nested
+        sum: { monotonic: true, value: 'Double(span.attributes["pi.turn_budget.other_ms"]) / 1000.0' }
+
+    datapoints:
+      - name: pi.turn_budget.refused
+        include_resource_attributes: *repository
+        attributes: [key: pi.turn_budget.nested]
+        # JavaScript has one kind of number, and OTLP has two.
+        sum: { monotonic: true, value: Double(datapoint.value_int) + datapoint.value_double }
 
 exporters:
   otlp_http:
@@ -77,16 +184,12 @@ service:
     traces:
       receivers: [otlp]
       processors: [batch]
-      exporters: [otlp_http]
-    traces/requests:
+      exporters: [otlp_http, signal_to_metrics]
+    metrics/refusals:
       receivers: [otlp]
-      processors: [filter/outermost_requests, transform/forget_process]
-      exporters: [span_metrics/requests]
-    traces/share:
-      receivers: [otlp]
-      processors: [filter/outermost_requests, transform/forget_process, transform/share_as_length]
-      exporters: [span_metrics/share]
+      processors: [filter/refusals, transform/after_start, cumulative_to_delta, batch]
+      exporters: [signal_to_metrics]
     metrics:
-      receivers: [span_metrics/requests, span_metrics/share]
-      processors: [filter/second_count, transform/public_names]
+      receivers: [signal_to_metrics]
+      processors: [transform/own_series, delta_to_cumulative]
       exporters: [otlp_http]

@@ -2,8 +2,9 @@
 #   docker compose -f compose.yaml -f fleet/compose.yaml up -d
 services:
   collector:
-    image: otel/opentelemetry-collector-contrib:0.163.0
+    image: otel/opentelemetry-collector-contrib:0.165.0
     ports:
+      - 127.0.0.1:4317:4317
       - 127.0.0.1:4318:4318
     volumes:
       - ./fleet/collector.yaml:/etc/otelcol-contrib/config.yaml:ro

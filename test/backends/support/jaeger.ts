@@ -1,78 +1,53 @@
-// Jaeger 1.31, which predates OTLP and so takes the spans as Zipkin's.
-import type { ReceivedSpan } from "../../support/collector.ts";
+// Jaeger 2 on its built-in configuration, as examples/jaeger runs it, less the listeners that Pi has no use for.
 import { fetchOk, freeAddress, serve } from "./programs.ts";
 
-interface Trace {
-  spans: {
-    spanID: string;
-    operationName: string;
-    references: { spanID: string }[];
-    tags: { key: string; value: unknown }[];
-  }[];
+interface Span {
+  spanID: string;
+  operationName: string;
+  startTime: number;
+  references: { spanID: string }[];
+  tags: { key: string; value: unknown }[];
 }
 
-/** Left alone, each of these listens on every interface. */
-const UNUSED_LISTENERS = [
-  "admin.http.host-port",
-  "collector.http-server.host-port",
-  "http-server.host-port",
-  "processor.jaeger-binary.server-host-port",
-  "processor.jaeger-compact.server-host-port",
-  "processor.zipkin-compact.server-host-port",
-  "query.grpc-server.host-port",
-];
+export interface Trace {
+  spans: Span[];
+}
 
-const SPAN_KIND_CLIENT = 3;
-const STATUS_ERROR = 2;
+export const tagsOf = (span: Span) => Object.fromEntries(span.tags.map(({ key, value }) => [key, value]));
 
-function toZipkin(span: ReceivedSpan) {
-  const failed = span.status.code === STATUS_ERROR;
-  const tags = {
-    ...span.attributes,
-    "otel.status_description": span.status.message,
-    error: failed || undefined,
-  };
-  return {
-    traceId: span.traceId,
-    id: span.spanId,
-    parentId: span.parentSpanId,
-    name: span.name,
-    kind: span.kind === SPAN_KIND_CLIENT ? "CLIENT" : undefined,
-    timestamp: Math.round(span.startMs * 1000),
-    duration: Math.round((span.endMs - span.startMs) * 1000),
-    localEndpoint: { serviceName: span.resource["service.name"] },
-    tags: Object.fromEntries(
-      Object.entries(tags).flatMap(([key, value]) => (value === undefined ? [] : [[key, String(value)]])),
-    ),
-  };
+/** The span names, each indented under its parent. A span whose parent is missing is left out. */
+export function outline({ spans }: Trace, parentId?: string): string[] {
+  return spans
+    .filter(({ references }) => references[0]?.spanID === parentId)
+    .sort((a, b) => a.startTime - b.startTime)
+    .flatMap((span) => [span.operationName, ...outline({ spans }, span.spanID).map((line) => `  ${line}`)]);
 }
 
 export async function startJaeger() {
-  const [ui, zipkin, grpc] = await Promise.all([freeAddress(), freeAddress(), freeAddress()]);
-  const url = `http://${ui}`;
-  const args = [
-    `--query.http-server.host-port=${ui}`,
-    `--collector.zipkin.host-port=${zipkin}`,
-    `--collector.grpc-server.host-port=${grpc}`,
-    `--reporter.grpc.host-port=${grpc}`,
-    ...UNUSED_LISTENERS.map((flag) => `--${flag}=127.0.0.1:0`),
-  ];
+  const [ui, uiGrpc, http, grpc] = await Promise.all(Array.from({ length: 4 }, freeAddress));
+  const settings = {
+    "service.extensions": "[jaeger_storage, jaeger_query]",
+    "service.pipelines.traces.receivers": "[otlp]",
+    "service.telemetry.metrics.level": "none",
+    "extensions.jaeger_query.http.endpoint": ui,
+    "extensions.jaeger_query.grpc.endpoint": uiGrpc,
+    "receivers.otlp.protocols.http.endpoint": http,
+    "receivers.otlp.protocols.grpc.endpoint": grpc,
+  };
+  const { close } = await serve("jaeger", {
+    args: Object.entries(settings).map(([path, value]) => `--set=${path}=${value}`),
+    env: { OTEL_TRACES_SAMPLER: "always_off" },
+    ready: () => Promise.all([fetchOk(`http://${ui}/api/services`), fetch(`http://${http}`)]),
+  });
   return {
-    url,
-    close: await serve("jaeger-all-in-one", args, `${url}/api/services`),
-
-    async write(spans: ReceivedSpan[]): Promise<void> {
-      await fetchOk(`http://${zipkin}/api/v2/spans`, {
-        method: "POST",
-        headers: { "content-type": "application/json" },
-        body: JSON.stringify(spans.map(toZipkin)),
-      });
-    },
+    close,
+    http: `http://${http}`,
+    grpc: `http://${grpc}`,
 
     /** The search that the UI makes. */
-    async search(service: string, tags: Record<string, string> = {}): Promise<Trace[]> {
-      const query = new URLSearchParams({ service, tags: JSON.stringify(tags), limit: "100" });
-      const response = await fetchOk(`${url}/api/traces?${query}`);
+    async search(tags: Record<string, string> = {}): Promise<Trace[]> {
+      const query = new URLSearchParams({ service: "pi", tags: JSON.stringify(tags), limit: "100" });
+      const response = await fetchOk(`http://${ui}/api/traces?${query}`);
       return ((await response.json()) as { data: Trace[] }).data;
     },
   };

@@ -1,19 +1,17 @@
-// Finds and runs the programs that `.ci/install-backends` installs.
+// Runs the programs that `.ci/install-backends` installs.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { vi } from "vitest";
 import { ROOT } from "../../support/pi.ts";
 import { listenOnLoopback } from "../../support/servers.ts";
 
-const SEARCH_PATH = [join(ROOT, ".cache/backends/bin"), ...(process.env.PATH ?? "").split(delimiter)];
-
-export function locate(program: string): string {
-  const path = SEARCH_PATH.map((dir) => join(dir, program)).find(existsSync);
-  if (!path) throw new Error(`${program} is missing. Run .ci/install-backends.`);
+function locate(program: string): string {
+  const path = join(ROOT, ".cache/bin", program);
+  if (!existsSync(path)) throw new Error(`${program} is missing. Run .ci/install-backends.`);
   return path;
 }
 
@@ -29,35 +27,37 @@ export async function freeAddress(): Promise<string> {
   return `127.0.0.1:${placeholder.port}`;
 }
 
-/** Starts a server in a scratch folder, which `prepare` may fill, and waits until `readyUrl` answers. */
-export async function serve(
-  program: string,
-  args: string[],
-  readyUrl: string,
-  prepare?: (dir: string) => void,
-) {
+interface ServerOptions {
+  args: string[];
+  /** Written to its scratch folder. */
+  files?: Record<string, string>;
+  env?: Record<string, string>;
+  ready(): Promise<unknown>;
+}
+
+export async function serve(program: string, { args, files = {}, env = {}, ready }: ServerOptions) {
   const cwd = mkdtempSync(join(tmpdir(), `${program}-`));
-  prepare?.(cwd);
-  const child = spawn(locate(program), args, { cwd, stdio: ["ignore", "ignore", "pipe"] });
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
+  const child = spawn(locate(program), args, { cwd, env, stdio: ["ignore", "ignore", "pipe"] });
   const closed = once(child, "close");
   let log = "";
   child.stderr.on("data", (text) => {
     log += text;
   });
 
-  async function close(): Promise<void> {
-    child.kill("SIGKILL");
+  async function stop(signal: NodeJS.Signals): Promise<void> {
+    child.kill(signal);
     await closed;
     rmSync(cwd, { recursive: true, force: true });
   }
 
   try {
-    await vi.waitFor(() => fetchOk(readyUrl), { timeout: 60_000, interval: 100 });
+    await vi.waitFor(ready, { timeout: 60_000, interval: 100 });
   } catch (cause) {
-    await close();
+    await stop("SIGKILL");
     throw new Error(`${program} did not start:\n${log}`, { cause });
   }
-  return close;
+  return { stop, close: () => stop("SIGKILL"), log: () => log };
 }
 
 export async function fetchOk(url: string, init?: RequestInit): Promise<Response> {

@@ -1,85 +1,30 @@
-// Prometheus and Alertmanager on the shipped files. Only addresses and waits are changed.
-import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
-import { join } from "node:path";
-import { json } from "node:stream/consumers";
-import { parseDocument } from "yaml";
-import type { ReceivedPoint } from "../../support/collector.ts";
-import { ROOT } from "../../support/pi.ts";
-import { listenOnLoopback } from "../../support/servers.ts";
 import { fetchOk, freeAddress, serve } from "./programs.ts";
-import { encodeRemoteWrite, type Labels } from "./remote-write.ts";
+import { type Picks, PROMQL, shipped, withPicks } from "./shipped.ts";
 
-export const GRAFANA_DIR = join(ROOT, "examples/grafana");
+type Labels = Record<string, string>;
 
-export interface Rule {
+interface Group {
   name: string;
-  query: string;
-  health: string;
   evaluationTime: number;
+  rules: { name: string; query: string; health: string }[];
 }
 
-interface Alert {
-  status: string;
-  labels: Labels;
-  annotations: Labels;
-}
+export type Prometheus = Awaited<ReturnType<typeof startPrometheus>>;
 
-/** Copies a shipped file into `dir`, with a new value at each dotted path. */
-function copyWith(name: string, dir: string, changes: Record<string, unknown>): void {
-  const document = parseDocument(readFileSync(join(GRAFANA_DIR, name), "utf8"));
-  for (const [path, value] of Object.entries(changes)) document.setIn(path.split("."), value);
-  writeFileSync(join(dir, name), document.toString());
-}
-
-/** With a webhook plugged in where the shipped file says to. */
-export async function startAlertmanager() {
-  const notified: Alert[] = [];
-  const webhook = await listenOnLoopback(
-    createServer(async (request, response) => {
-      notified.push(...((await json(request)) as { alerts: Alert[] }).alerts);
-      response.end();
-    }),
-  );
+export async function startPrometheus({ alertmanagers = [] as string[], every = "1s" } = {}) {
   const address = await freeAddress();
-  const stop = await serve(
-    "prometheus-alertmanager",
-    [
-      "--config.file=alertmanager.yaml",
-      "--storage.path=data",
-      `--web.listen-address=${address}`,
-      "--cluster.listen-address=",
-    ],
-    `http://${address}/-/ready`,
-    (dir) =>
-      copyWith("alertmanager.yaml", dir, {
-        "route.group_wait": "1s",
-        "receivers.0.webhook_configs": [{ url: webhook.url }],
-      }),
-  );
-  return { address, notified, close: () => stop().then(webhook.close) };
-}
-
-export async function startPrometheus(alertmanagers: string[] = []) {
-  const address = await freeAddress();
-  const close = await serve(
-    "prometheus",
-    [
-      "--config.file=prometheus.yaml",
-      "--storage.tsdb.path=data",
-      `--web.listen-address=${address}`,
-      "--web.enable-remote-write-receiver",
-    ],
-    `http://${address}/-/ready`,
-    (dir) => {
-      for (const name of ["rules.yaml", "alerts.yaml"])
-        copyFileSync(join(GRAFANA_DIR, name), join(dir, name));
-      copyWith("prometheus.yaml", dir, {
-        "global.evaluation_interval": "1s",
+  const { close } = await serve("prometheus", {
+    args: ["--config.file=prometheus.yaml", `--web.listen-address=${address}`, "--web.enable-otlp-receiver"],
+    files: {
+      "prometheus.yaml": shipped("prometheus.yaml", {
+        "global.evaluation_interval": every,
         "alerting.alertmanagers.0.static_configs.0.targets": alertmanagers,
-      });
+      }),
+      "rules.yaml": shipped("rules.yaml", { "groups.1.interval": every }),
+      "alerts.yaml": shipped("alerts.yaml"),
     },
-  );
+    ready: () => fetchOk(`http://${address}/-/ready`),
+  });
 
   async function api<Data>(path: string, parameters: Record<string, string> = {}): Promise<Data> {
     const response = await fetchOk(`http://${address}/api/v1/${path}?${new URLSearchParams(parameters)}`);
@@ -92,15 +37,27 @@ export async function startPrometheus(alertmanagers: string[] = []) {
     return result.map(({ metric, value }) => ({ labels: metric, value: Number(value[1]) }));
   }
 
+  const values = async (expr: string, atMs?: number) => (await query(expr, atMs)).map(({ value }) => value);
+  const groups = async () => (await api<{ groups: Group[] }>("rules")).groups;
+  const panelQueries = (name: string, picks?: Picks) =>
+    PROMQL.filter(({ title }) => title === name).map(({ text }) => withPicks(text, picks));
+
+  /** Such as `{ completed: 2, time: 1 }`, for a result with one label. */
+  const table = async (expr: string) =>
+    Object.fromEntries((await query(expr)).map(({ labels, value }) => [Object.values(labels).join(), value]));
+
   return {
     close,
-    query,
-    values: async (expr: string, atMs?: number) => (await query(expr, atMs)).map(({ value }) => value),
+    otlp: `http://${address}/api/v1/otlp`,
+    values,
+    table,
+    groups,
+    rules: async () => (await groups()).flatMap(({ rules }) => rules),
     series: (selector: string) => api<Labels[]>("series", { "match[]": selector }),
-    rules: async () =>
-      (await api<{ groups: { rules: Rule[] }[] }>("rules")).groups.flatMap(({ rules }) => rules),
-    async write(points: ReceivedPoint[]): Promise<void> {
-      await fetchOk(`http://${address}/api/v1/write`, { method: "POST", body: encodeRemoteWrite(points) });
-    },
+    stops: () => table("sum by (pi_turn_budget_stop_reason) (job:pi_turn_budget_requests:increase1h)"),
+    /** The figures that a panel of the dashboard shows now. */
+    panel: async (title: string, picks?: Picks) =>
+      (await Promise.all(panelQueries(title, picks).map((expr) => values(expr)))).flat(),
+    bars: (title: string, picks?: Picks) => table(panelQueries(title, picks)[0]),
   };
 }

@@ -1,7 +1,6 @@
-// One OTLP endpoint for Pi, with real Jaeger, Prometheus and Alertmanager behind it.
-import { decodePoints, decodeSpans, startCollector } from "../../support/collector.ts";
+import { startAlertmanager } from "./alertmanager.ts";
 import { startJaeger } from "./jaeger.ts";
-import { startAlertmanager, startPrometheus } from "./prometheus.ts";
+import { startPrometheus } from "./prometheus.ts";
 
 export type Stack = Awaited<ReturnType<typeof startStack>>;
 
@@ -15,18 +14,10 @@ export async function startStack(onClose: (close: () => Promise<void>) => void) 
 
   const jaeger = await keep(startJaeger());
   const alertmanager = await keep(startAlertmanager());
-  const prometheus = await keep(startPrometheus([alertmanager.address]));
-
-  let relayed: Promise<void> = Promise.resolve();
-  const otlp = await keep(
-    startCollector({
-      // Like a Collector, it answers first and forwards in order afterwards.
-      misbehave({ path, decoded: sent }) {
-        relayed = relayed.then(() =>
-          path === "/v1/traces" ? jaeger.write(decodeSpans(sent)) : prometheus.write(decodePoints(sent)),
-        );
-      },
-    }),
-  );
-  return { otlp, jaeger, prometheus, alertmanager, relayed: () => relayed };
+  const prometheus = await keep(startPrometheus({ alertmanagers: [alertmanager.address] }));
+  const env = {
+    OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: `${jaeger.http}/v1/traces`,
+    OTEL_EXPORTER_OTLP_METRICS_ENDPOINT: `${prometheus.otlp}/v1/metrics`,
+  };
+  return { jaeger, prometheus, alertmanager, env, keep };
 }

@@ -1,0 +1,33 @@
+// A model that does what the prompt says, and the Pi commands that end in each way.
+import { SILENT } from "../../support/fixtures.ts";
+import { bash, type ModelRequest, type Step } from "../../support/model.ts";
+import { NEWEST_PI, type Sandbox } from "../../support/pi.ts";
+
+export const piCommand = (...args: string[]) =>
+  `"${process.execPath}" "${NEWEST_PI.cli}" ${args.join(" ")} </dev/null`;
+
+const FIRST_STEPS: Record<string, Step> = {
+  "task-work": bash("true"),
+  "task-hang": bash("sleep 60"),
+  "task-wait": SILENT,
+  "task-splurge": { ...bash("true"), usage: { input: 2000, output: 0 } },
+  "task-fail": { error: "The key is not valid." },
+  "task-delegate": bash(piCommand("-p", "task-work")),
+  "task-overreach": bash(piCommand("--budget", "1s", "-p", "task-wait")),
+};
+
+export function obey({ body }: ModelRequest): Step {
+  const last = body.messages.at(-1);
+  if (last?.role === "tool") return {};
+  return (
+    FIRST_STEPS[
+      JSON.stringify(last)
+        .match(/task-\w+/g)
+        ?.at(-1) ?? ""
+    ] ?? {}
+  );
+}
+
+/** What Pi itself wrote in its session files, in dollars. */
+export const sessionCost = (box: Sandbox) =>
+  box.entries().reduce((sum, { message }) => sum + (message?.usage?.cost.total ?? 0), 0);
