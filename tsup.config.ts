@@ -12,7 +12,9 @@ const lazyChunks: Plugin = {
   name: "lazy-chunks",
   setup(build) {
     build.onResolve({ filter: /^\.\/\w+\.ts$/ }, ({ kind, path }) =>
-      kind === "dynamic-import" ? { path: path.replace(/ts$/, "js"), external: true } : undefined,
+      kind === "dynamic-import" || path === "./pipeline.ts"
+        ? { path: path.replace(/ts$/, "js"), external: true }
+        : undefined,
     );
   },
 };
@@ -45,7 +47,7 @@ const bundled: Options = {
   },
 };
 
-/** What Pi loads at every start, or a host in its place. */
+/** What Pi loads at every start. */
 const extensions: Options = {
   ...bundled,
   entry: {
@@ -53,7 +55,6 @@ const extensions: Options = {
     "otel-export": "src/pi/export-extension.ts",
     "agent-budget": "src/agent-budget/extension.ts",
     loops: "src/loops/extension.ts",
-    pi: "src/sdk.ts",
   },
 };
 
@@ -67,6 +68,17 @@ const lazy: Options = {
 };
 
 /** What hosts import. `@opentelemetry/api` stays outside, to be shared with the host. */
-const library: Options = { ...shared, entry: { index: "src/index.ts", otel: "exporters/otel/index.ts" } };
+const library: Options = {
+  ...bundled,
+  minifySyntax: false,
+  minifyWhitespace: false,
+  noExternal: [/^(?!@opentelemetry\/api$)/],
+  entry: {
+    index: "src/index.ts",
+    pi: "src/sdk.ts",
+    otel: "exporters/otel/index.ts",
+    otlp: "exporters/otel/otlp.ts",
+  },
+};
 
 export default [extensions, lazy, library];

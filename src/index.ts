@@ -1,9 +1,13 @@
 export type {
   Activity,
   ActivityRecord,
+  Extended,
   Opening,
+  Refused,
+  RequestResult,
   Settled,
   Split,
+  Started,
   StopReason,
   Summary,
   Usage,
@@ -19,7 +23,19 @@ export type {
   TerminalEvent,
 } from "./contract/events.ts";
 export { ARMED, EVENT_TYPES, EXPIRED, RECEIPT_TYPE, RELEASED } from "./contract/events.ts";
+export { BudgetExceeded } from "./core/running-scope.ts";
+export type { Runtime } from "./core/runtime.ts";
 export { type Budget, judgeBudget, type Verdict } from "./judge.ts";
+export {
+  type Allowance,
+  type AllowanceHandle,
+  type AllowanceResult,
+  createAllowance,
+} from "./kit/allowance.ts";
+export { armGuard, type Guard, type GuardOptions } from "./kit/guard.ts";
+export type { BudgetOptions } from "./kit/options.ts";
+export { systemRuntime } from "./kit/system-runtime.ts";
+export { type BudgetResult, type RequestBudget, type StepHandle, withBudget } from "./kit/with-budget.ts";
 export {
   emitTrigger,
   type ParsedTrigger,
@@ -28,5 +44,3 @@ export {
   type TriggerId,
   type TriggerPayload,
 } from "./loops/core/payload.ts";
-export { armGuard, type Guard, type GuardOptions, type Runtime } from "./turn-budget/core/guard.ts";
-export { systemRuntime } from "./turn-budget/system-runtime.ts";

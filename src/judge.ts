@@ -22,7 +22,7 @@ const BudgetSchema = v.strictObject(
 );
 
 /**
- * The one comparison behind every budget. Reaching the limit exhausts it.
+ * Reaching the limit exhausts it.
  * @throws TypeError that names the field, unless both are finite numbers of 0 or more.
  */
 export function judgeBudget(budget: Budget): Verdict {

@@ -4,4 +4,5 @@ export {
   type EventSource,
   type Telemetry,
   type TelemetryOptions,
-} from "./mapping/telemetry.ts";
+  traceBudgets,
+} from "./host-tracer.ts";

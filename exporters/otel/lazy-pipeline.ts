@@ -1,20 +1,28 @@
 import { join } from "node:path";
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { attempt } from "../../src/pi/attempt.ts";
-import { inheritedEnv } from "../../src/pi/child-env.ts";
-import { notify } from "../../src/pi/notices.ts";
-import { type StorageOptions, storageDir } from "../../src/pi/storage.ts";
+import type { Tracing } from "../../src/core/observer.ts";
+import { type StorageOptions, storageDir } from "../../src/store/folder.ts";
+import { attempt } from "../../src/support/attempt.ts";
+import { inheritedEnv } from "../../src/support/env.ts";
+import type { Notice } from "../../src/support/notice.ts";
 import { processWide } from "../../src/support/process-wide.ts";
 import { type ExportConfig, readConfig } from "./config.ts";
 import { FLUSH_MS, onFlush } from "./flush.ts";
-import type { Pipeline } from "./pipeline.ts";
-import type { SinkSource } from "./sink.ts";
+import type { Pipeline, startPipeline } from "./pipeline.ts";
 
-export interface LazyPipeline extends SinkSource {
+/** The SDK loads once the model has its request, so as not to delay that; after this long at the latest. */
+const LOAD_BY_MS = 250;
+
+export interface LazyPipeline {
   config: ExportConfig;
+  /** Absent when nothing is exported. What it hears before the SDK has loaded waits in memory. */
+  tracing?: Tracing;
+  /** Never rejects. */
   load(): Promise<Pipeline | undefined> | undefined;
-  /** Failures go to this session's UI from now on, or to stderr. Says what is wrong with the settings, once. */
-  attach(ctx: ExtensionContext | undefined): void;
+  /** Starts now, for a caller that has loaded the SDK itself. */
+  startWith(start: typeof startPipeline): void;
+  flush(withinMs: number): Promise<void>;
+  /** Failures go to `onNotice` from now on. Says what is wrong with the settings, once. */
+  attach(onNotice: (notice: Notice) => void): void;
 }
 
 const pipelines = processWide("pipelines", () => new Map<string, LazyPipeline>());
@@ -32,34 +40,42 @@ export function sharedPipeline(options: StorageOptions): LazyPipeline {
 function createLazyPipeline(config: ExportConfig, dir: string): LazyPipeline {
   const enabled = config.targets.length > 0;
   const announced = new Set<string>();
-  let waiting: ((pipeline: Pipeline) => void)[] | undefined = enabled ? [] : undefined;
+  let waiting: ((pipeline: Pipeline) => void)[] | undefined = [];
   let loading: Promise<Pipeline | undefined> | undefined;
   let pipeline: Pipeline | undefined;
   let unflushed = false;
-  let ctx: ExtensionContext | undefined;
+  let onNotice: ((notice: Notice) => void) | undefined;
 
   function warn(kind: string, text: string): void {
     if (announced.has(kind)) return;
     announced.add(kind);
-    notify(ctx, `Budget export: ${text}`, "warning");
+    attempt(() => onNotice?.({ text: `Budget export: ${text}`, level: "warning" }));
   }
 
-  async function start(): Promise<Pipeline | undefined> {
+  function giveUp(error: unknown): undefined {
+    warn("load", `The exporter did not start, so nothing is sent: ${error}`);
+    waiting = undefined;
+  }
+
+  function startWith(start: typeof startPipeline): Pipeline | undefined {
+    if (!enabled || !waiting) return pipeline;
     try {
-      const started = (await import("./pipeline.ts")).startPipeline(config, dir, warn);
-      for (const task of waiting ?? []) attempt(() => task(started));
+      const started = start(config, dir, warn);
+      for (const task of waiting) attempt(() => task(started));
       pipeline = started;
+      waiting = undefined;
+      loading = Promise.resolve(started);
       // An SDK host announces no shutdown, and nothing else here keeps its process alive.
       process.on("beforeExit", () => unflushed && started.isBusy() && void flush(FLUSH_MS));
+      return started;
     } catch (error) {
-      warn("load", `The exporter did not start, so nothing is sent: ${error}`);
+      return giveUp(error);
     }
-    waiting = undefined;
-    return pipeline;
   }
 
   function load() {
-    if (enabled) loading ??= start();
+    if (enabled)
+      loading ??= import("./pipeline.ts").then(({ startPipeline }) => startWith(startPipeline), giveUp);
     return loading;
   }
 
@@ -70,16 +86,37 @@ function createLazyPipeline(config: ExportConfig, dir: string): LazyPipeline {
   }
   onFlush(flush);
 
+  function use(task: (pipeline: Pipeline) => void): void {
+    unflushed = true;
+    if (pipeline) task(pipeline);
+    else waiting?.push(task);
+  }
+
+  const tracing: Tracing = {
+    onRecord(record) {
+      use((loaded) => loaded.onRecord(record));
+      if (record.type === "refused") void load();
+    },
+    onEvent(event) {
+      use((loaded) => loaded.onEvent(event));
+      if (loading) return;
+      // Ahead of the deadline too, so that a kill right after expiry finds the span on disk.
+      if ("startedAt" in event) setTimeout(load, Math.min(LOAD_BY_MS, event.budgetMs / 2)).unref();
+      else void load();
+    },
+    traceOf: (requestId, stepId) => pipeline?.traceOf(requestId, stepId),
+    enter: (requestId, stepId, work) => (pipeline ? pipeline.enter(requestId, stepId, work) : work()),
+    ready: load,
+  };
+
   return {
     config,
+    tracing: enabled ? tracing : undefined,
     load,
-    use(task) {
-      unflushed = enabled;
-      if (waiting) waiting.push(task);
-      else attempt(() => pipeline && task(pipeline));
-    },
-    attach(newest) {
-      ctx = newest;
+    startWith,
+    flush,
+    attach(listener) {
+      onNotice = listener;
       for (const problem of config.problems) warn(problem, problem);
     },
   };

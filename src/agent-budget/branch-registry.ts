@@ -1,4 +1,5 @@
 import type { CustomEntry, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { walkBack } from "../pi/messages.ts";
 import { notify } from "../pi/notices.ts";
 import { apply, type Operation, type Reply } from "./core/operations.ts";
 import type { Registry } from "./core/registry.ts";
@@ -14,13 +15,10 @@ export interface BranchRegistry {
   perform(ctx: ExtensionContext, operation: Operation): Reply;
 }
 
-/** Walks back from the leaf, where `getBranch` would first copy the whole branch. */
-function newestSnapshot({ sessionManager }: ExtensionContext): CustomEntry | undefined {
-  let entry = sessionManager.getLeafEntry();
-  while (entry && !(entry.type === "custom" && entry.customType === SNAPSHOT_TYPE)) {
-    entry = entry.parentId ? sessionManager.getEntry(entry.parentId) : undefined;
-  }
-  return entry;
+function newestSnapshot(ctx: ExtensionContext): CustomEntry | undefined {
+  for (const entry of walkBack(ctx))
+    if (entry.type === "custom" && entry.customType === SNAPSHOT_TYPE) return entry;
+  return undefined;
 }
 
 /** The session's current branch is the only copy of the state, so no move in the tree can outdate it. */

@@ -1,6 +1,6 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { attempt } from "../pi/attempt.ts";
 import { defineExtension, type Extension } from "../pi/load-once.ts";
+import { attempt } from "../support/attempt.ts";
 import { openBranchRegistry } from "./branch-registry.ts";
 import { registerAgentBudgetCommand } from "./command.ts";
 import { registerAgentBudgetTools } from "./tools.ts";

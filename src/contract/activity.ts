@@ -1,12 +1,13 @@
-// What a request did, with no field that could hold content. Times are whole milliseconds
-// since the request was armed, on the clock behind `elapsedMs`.
+// All that a request says of itself, in one ordered stream with no field that could hold content.
+// Times are whole milliseconds since the request was armed, on the clock behind `elapsedMs`.
 
 export const ACTIVITY_CHANNEL = "turn-budget:activity";
 
-export const ACTIVITY_KINDS = ["model", "tool", "wait", "compaction", "retry"] as const;
+/** `usage` is spend that was reported apart from any call, and takes no time. */
+export const ACTIVITY_KINDS = ["model", "tool", "wait", "compaction", "retry", "usage"] as const;
 export const FAILURES = ["error", "aborted", "unfinished"] as const;
 export const ENDINGS = ["completed", "aborted", "error", "shutdown"] as const;
-export const BUDGET_STOPS = ["time", "usd", "tokens", "tool_calls", "model_calls"] as const;
+export const BUDGET_STOPS = ["time", "usd", "tokens", "tool_calls", "model_calls", "wrap_up"] as const;
 
 /** How a request ends when no budget stops it. */
 export type Ending = (typeof ENDINGS)[number];
@@ -18,7 +19,7 @@ export interface Split {
   modelMs: number;
   toolMs: number;
   waitMs: number;
-  /** Retries, compaction and Pi's own work. */
+  /** Retries, compaction and the loop's own work. */
   otherMs: number;
 }
 
@@ -31,43 +32,101 @@ export interface Usage {
   usd: number;
 }
 
-/** Comes just before `armed`. */
+/** A span, as the W3C headers name it. */
+export interface TraceContext {
+  traceparent: string;
+  tracestate?: string;
+}
+
+export type Attributes = Record<string, string | number | boolean>;
+
+/** Comes first, just before `armed`. */
 export interface Opening {
   type: "opening";
   requestId: string;
-  sessionId: string;
-  /** Whether another Pi's request started this process. */
+  /** The agent. */
+  name: string;
+  /** Pi's session. */
+  sessionId?: string;
+  /** Whether another request encloses this one. */
   nested: boolean;
+  /** Unix time in milliseconds. */
+  startedAt: number;
+  budgetMs: number;
+  correlationId?: string;
+  attributes?: Attributes;
+  /** The parent span that was asked for, or that of the enclosing request. */
+  trace?: TraceContext;
+  /** The span that started this process, which is the parent if there is no other. */
+  callerTrace?: TraceContext;
 }
 
-/** Comes when the activity ends, which may be after the terminal event. */
-export interface Activity {
-  type: "activity";
+/** Comes when a step starts. */
+export interface Started {
+  type: "started";
   requestId: string;
+  /** Counts from 1 within the request. */
+  stepId: number;
+  parentStepId?: number;
   kind: (typeof ACTIVITY_KINDS)[number];
   /** The model, the tool or the kind of dialog. */
   name: string;
   provider?: string;
+  /** The model's ID for a tool call. */
+  callId?: string;
   startMs: number;
-  endMs: number;
-  failure?: (typeof FAILURES)[number];
-  usage?: Usage;
-  usageIncomplete?: boolean;
 }
 
-/** Comes just before `released` or `expired`. */
-export interface Summary {
-  type: "summary";
+/** Comes when a step ends, which may be after the terminal event. */
+export interface Activity extends Omit<Started, "type"> {
+  type: "activity";
+  endMs: number;
+  failure?: (typeof FAILURES)[number];
+  /** Without what a nested request has counted already, so each dollar is in one record. */
+  usage?: Usage;
+  usageIncomplete?: boolean;
+  responseModel?: string;
+  finishReason?: string;
+  /** From the start of the step. */
+  firstChunkMs?: number;
+  /** Part of the output tokens. */
+  reasoningTokens?: number;
+}
+
+/** Comes when a person has moved the deadline. */
+export interface Extended {
+  type: "extended";
   requestId: string;
-  stopReason: StopReason;
+  atMs: number;
+  byMs: number;
+  /** The budget from now on. */
+  budgetMs: number;
+}
+
+/** What a request has come to. The calls and the usage include those of nested requests. */
+export interface Totals {
+  /** The budget that was finally enforced. */
+  budgetMs: number;
+  elapsedMs: number;
   split: Split;
   modelCalls: number;
   toolCalls: number;
   usage: Usage;
   usageIncomplete: boolean;
+}
+
+/** Comes just before `released` or `expired`. */
+export interface Summary extends Totals {
+  type: "summary";
+  requestId: string;
+  stopReason: StopReason;
   /** The oldest first. */
   running: { kind: Activity["kind"]; name: string; forMs: number }[];
+  /** When the model was told to wrap up. */
   wrapUpMs?: number;
+  /** How much of `budgetMs` a person added, and for how much of it the clock stood still. */
+  extendedMs?: number;
+  pausedMs?: number;
 }
 
 /** Comes last. Until then, whatever an extension starts counts as this request. */
@@ -76,9 +135,28 @@ export interface Settled {
   requestId: string;
 }
 
-export type ActivityRecord = Opening | Activity | Summary | Settled;
+/** The only record of a request that never ran. */
+export interface Refused {
+  type: "refused";
+  requestId: string;
+  nested: boolean;
+  correlationId?: string;
+  /** The budget that was spent already, or that a setting is invalid. */
+  reason: BudgetStop | "invalid";
+}
 
-export function isBudgetStop(reason: StopReason): reason is BudgetStop {
+export type ActivityRecord = Opening | Started | Activity | Extended | Summary | Settled | Refused;
+
+/** A request's outcome, for the program that made it. */
+export interface RequestResult extends Totals {
+  requestId: string;
+  correlationId?: string;
+  /** Known when its spans are exported. */
+  traceId?: string;
+  stopReason: StopReason | "refused";
+}
+
+export function isBudgetStop(reason: string | undefined): reason is BudgetStop {
   return BUDGET_STOPS.some((stop) => stop === reason);
 }
 

@@ -48,3 +48,8 @@ const ISO_8601 =
   /^\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|[+-](?:[01]\d|2[0-3]):[0-5]\d)$/;
 
 export const isTimestamp = (input: unknown) => typeof input === "string" && ISO_8601.test(input);
+
+/** The last instant with a four-digit year. The largest budgets end after it. */
+const END_OF_TIME = Date.UTC(9999, 11, 31, 23, 59, 59, 999);
+
+export const toTimestamp = (epochMs: number) => new Date(Math.min(epochMs, END_OF_TIME)).toISOString();

@@ -1,7 +1,8 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { attempt } from "../pi/attempt.ts";
 import { completeWords } from "../pi/completions.ts";
-import { notify, printable } from "../pi/notices.ts";
+import { notify } from "../pi/notices.ts";
+import { attempt } from "../support/attempt.ts";
+import { printable } from "../support/printable.ts";
 import { describeTriggers, type LoopsCommand, nextWords, parseLoopsCommand } from "./core/command-line.ts";
 import { describeObstacle, type StoredTrigger } from "./core/definition.ts";
 import type { TriggerId } from "./core/payload.ts";

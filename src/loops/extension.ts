@@ -1,9 +1,9 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { attempt } from "../pi/attempt.ts";
+import { listen } from "../pi/bus.ts";
 import { defineExtension } from "../pi/load-once.ts";
 import { notify } from "../pi/notices.ts";
-import type { StorageOptions } from "../pi/storage.ts";
-import { listen } from "../pi/versions.ts";
+import type { StorageOptions } from "../store/folder.ts";
+import { attempt } from "../support/attempt.ts";
 import { COMMAND_NAME, type CommandHandler, registerLoopsCommand } from "./command.ts";
 import { describeObstacle } from "./core/definition.ts";
 import { type ParsedTrigger, parseTriggerPayload, TRIGGER_CHANNEL } from "./core/payload.ts";

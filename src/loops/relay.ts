@@ -1,5 +1,5 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { isDisposed } from "../pi/attempt.ts";
+import { isDisposed } from "../pi/cli.ts";
 import { notify } from "../pi/notices.ts";
 import { processWide } from "../support/process-wide.ts";
 import { type Admitted, createAdmission, type Delivery, MAX_ACTIVE_TRIGGERS } from "./core/admission.ts";

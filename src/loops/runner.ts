@@ -1,8 +1,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { ACTIVITY_CHANNEL, type ActivityRecord } from "../contract/activity.ts";
-import { CORRELATION_CHANNEL, type CorrelationQuery } from "../contract/correlation.ts";
-import { watchRequests } from "../pi/requests.ts";
-import { listen } from "../pi/versions.ts";
+import { DRAFT_CHANNEL, listen, type RequestDraft } from "../pi/bus.ts";
+import { watchRequests } from "../pi/lifecycle.ts";
 import { watchCommitments } from "./commitments.ts";
 
 /** Pi tells an extension nothing of a prompt that fails to start. */
@@ -108,8 +107,9 @@ export function createRunner(pi: ExtensionAPI): Runner {
   });
   pi.on("session_shutdown", () => clearTimeout(startTimer));
 
-  listen(pi, CORRELATION_CHANNEL, (query) => {
-    if (run && run.phase !== "sent") (query as CorrelationQuery).answer(run.correlationId);
+  listen(pi, DRAFT_CHANNEL, (data) => {
+    const draft = data as RequestDraft;
+    if (run && run.phase !== "sent" && !draft.byOwner) draft.correlationId = run.correlationId;
   });
   listen(pi, ACTIVITY_CHANNEL, (record) => {
     const { type } = record as ActivityRecord;

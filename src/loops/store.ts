@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { identifyProject, type StorageOptions, storageDir } from "../pi/storage.ts";
+import { identifyProject, type StorageOptions, storageDir } from "../store/folder.ts";
 import { type Definition, parseDefinition, type StoredTrigger } from "./core/definition.ts";
 import { isTriggerId, type TriggerId } from "./core/payload.ts";
 

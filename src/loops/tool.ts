@@ -1,6 +1,6 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { attempt } from "../pi/attempt.ts";
 import { registerTextTool } from "../pi/tools.ts";
+import { attempt } from "../support/attempt.ts";
 import { parseTriggerPayload } from "./core/payload.ts";
 import type { Relay } from "./relay.ts";
 import type { Runner } from "./runner.ts";

@@ -1,7 +1,7 @@
 // Whether this process is Pi's CLI, and which of its sessions is the CLI's own.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { attempt } from "../support/attempt.ts";
 import { processWide } from "../support/process-wide.ts";
-import { attempt } from "./attempt.ts";
 
 /** To `ctx`, an SDK host looks like print mode. Only the CLI names its process. */
 export function isPiCli(): boolean {
@@ -38,4 +38,20 @@ export function isHeadlessCli(ctx: ExtensionContext): boolean {
 /** Whether the CLI's own session is open, and `ctx` belongs to another. */
 export function isSubSession(ctx: ExtensionContext): boolean {
   return mainSession.ctx !== undefined && !ownsProcess(ctx);
+}
+
+/** 0.73.1 has no `ctx.mode`. */
+export function isTui(ctx: ExtensionContext): boolean {
+  return ctx.mode ? ctx.mode === "tui" : ctx.hasUI && process.stdout.isTTY;
+}
+
+/** Newer Pi aborts the run before it announces that it quits. By then it has let go of its input. */
+export function isQuitting(ctx: ExtensionContext): boolean {
+  if (!ownsProcess(ctx) || !ctx.hasUI) return false;
+  return isTui(ctx) ? !process.stdin.isRaw : process.stdin.readableEnded;
+}
+
+/** An SDK host's `dispose()` says nothing, and only makes `ctx` stale. */
+export function isDisposed(ctx: ExtensionContext): boolean {
+  return attempt(() => ctx.cwd) === undefined;
 }

@@ -1,4 +1,4 @@
-import { printable } from "./notices.ts";
+import { printable } from "../support/printable.ts";
 
 /** Makes a command's `getArgumentCompletions` from a function that says which words may come next. */
 export function completeWords(nextWords: (before: string[], word: string) => readonly string[]) {

@@ -1,5 +1,5 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { attempt } from "./attempt.ts";
+import { attempt } from "../support/attempt.ts";
 import { isPiCli, trackMainSession } from "./cli.ts";
 
 export type Extension = (pi: ExtensionAPI) => void;

@@ -1,5 +1,5 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { printable } from "./notices.ts";
+import { printable } from "../support/printable.ts";
 
 export interface TextTool<Input> {
   name: string;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { OUTBOX_LIMITS } from "../../exporters/otel/transport/outbox.ts";
 import { MAX_BUDGETS } from "../../src/agent-budget/core/registry.ts";
 import { openStore } from "../../src/loops/store.ts";
-import { SEGMENT_BYTES, SEGMENTS_KEPT } from "../../src/turn-budget/history.ts";
+import { SEGMENT_BYTES, SEGMENTS_KEPT } from "../../src/store/history.ts";
 import { startCollector } from "../support/collector.ts";
 import { INSTALL_FORMS, install, publish } from "../support/distribution.ts";
 import { rpc } from "../support/hosts.ts";

@@ -60,7 +60,15 @@ test("a timestamp may have an offset, and an error names its field", () => {
 });
 
 test("an activity record loses any field that is not in the contract", () => {
-  const record = { type: "activity", requestId: "r", kind: "tool", name: "bash", startMs: 0, endMs: 1 };
+  const record = {
+    type: "activity",
+    requestId: "r",
+    stepId: 1,
+    kind: "tool",
+    name: "bash",
+    startMs: 0,
+    endMs: 1,
+  };
   expect(parseActivityRecord({ ...record, command: "secret" })).toEqual(record);
 });
 

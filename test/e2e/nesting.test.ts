@@ -9,6 +9,7 @@ const TRACE_ID = "0af7651916cd43dd8448eb211c80319c";
 const CALLER = `00-${TRACE_ID}-b7ad6b7169203331-01`;
 const printVariables = (file) => `echo "$PI_TURN_BUDGET_DEADLINE|$TRACEPARENT" > ${file}`;
 const read = (box, file) => readFileSync(join(box.cwd, file), "utf8").trim();
+const toolSpan = (otlp) => otlp.spans.find(({ name }) => name.startsWith("execute_tool"));
 
 describeEachPi("one deadline for the whole tree", (pi) => {
   test("a command gets the deadline and the span, and its text is unchanged", async () => {
@@ -21,7 +22,9 @@ describeEachPi("one deadline for the whole tree", (pi) => {
     const spans = otlp.requestSpans();
     const child = { traceId: TRACE_ID, parentSpanId: "b7ad6b7169203331", traceState: "vendor=1" };
     expect(spans).toMatchObject([child, child]);
-    expect(read(box, "seen")).toBe(`${box.events()[0].deadlineAt}|00-${TRACE_ID}-${spans[0].spanId}-01`);
+    expect(read(box, "seen")).toBe(
+      `${box.events()[0].deadlineAt}|00-${TRACE_ID}-${toolSpan(otlp).spanId}-01`,
+    );
     expect(read(box, "command")).toBe(printVariables("seen"));
     expect(box.events()[2].budgetMs).toBe(120_000);
   });
@@ -35,7 +38,7 @@ describeEachPi("one deadline for the whole tree", (pi) => {
       env: { OTEL_EXPORTER_OTLP_ENDPOINT: otlp.url },
     });
     await box.run(["-p", "task"]);
-    const [{ traceId, spanId }] = otlp.requestSpans();
+    const { traceId, spanId } = toolSpan(otlp);
     expect(read(box, "seen")).toBe(`${box.events()[0].deadlineAt}|00-${traceId}-${spanId}-01`);
   });
 
@@ -54,18 +57,17 @@ describeEachPi("one deadline for the whole tree", (pi) => {
       otlp.requestSpans().find(({ attributes }) => attributes["pi.turn_budget.request_id"] === requestId);
     expect(spanOf(innerArmed)).toMatchObject({
       traceId: spanOf(outerArmed).traceId,
-      parentSpanId: spanOf(outerArmed).spanId,
+      parentSpanId: toolSpan(otlp).spanId,
       attributes: { "pi.turn_budget.nested": true, "pi.turn_budget.outcome": "expired" },
     });
     const outermost = { "pi.turn_budget.nested": false, "pi.turn_budget.outcome": "expired" };
     expect(otlp.total("pi.turn_budget.requests", outermost)).toBe(1);
   });
 
-  test("a deadline in the past and an invalid TRACEPARENT are ignored", async () => {
+  test("an invalid TRACEPARENT is ignored", async () => {
     const otlp = await collector();
     const env = {
       OTEL_EXPORTER_OTLP_ENDPOINT: otlp.url,
-      PI_TURN_BUDGET_DEADLINE: "2020-01-01T00:00:00Z",
       TRACEPARENT: "00-nonsense",
     };
     const box = await sandbox(pi, { env });

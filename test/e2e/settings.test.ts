@@ -14,7 +14,7 @@ describeEachPi("settings", (pi) => {
   test("/budget shows, sets and spends an override, with no model call of its own", async () => {
     const box = await sandbox(pi, { env: { PI_TURN_BUDGET_MS: "60000" } });
     const client = rpc(box);
-    for (const command of ["/budget", "/budget 30S", "/budget 1.5m", "/budget", "task"])
+    for (const command of ["/budget", "/budget 30S", "/budget 1,5m", "/budget", "task"])
       await client.prompt(command);
     await box.settled();
     await client.prompt("/budget");
@@ -22,7 +22,7 @@ describeEachPi("settings", (pi) => {
     expect(client.notices()).toEqual([
       status("1m", "none", "1m"),
       "Next turn budget: 30 seconds",
-      expect.stringMatching(/such as 30s, 2m or 1h, not "1\.5m"\. Nothing was changed/),
+      expect.stringMatching(/such as 30s, 2m or 1h, not "1,5m"\. Nothing was changed/),
       status("1m", "30s", "30s"),
       status("1m", "none", "1m"),
     ]);

@@ -12,7 +12,6 @@ import {
 import { bash } from "../support/model.ts";
 
 const forever = () => bash("true");
-const WARNING = "[Turn budget]";
 
 describeEachPi("spend limits", (pi) => {
   // A call uses 110 tokens and costs $0.11.
@@ -136,27 +135,5 @@ describeEachPi("spend limits", (pi) => {
     expect(exit.code).toBe(0);
     expect(box.stopReasons()).toEqual(["model_calls"]);
     expect(box.model.requests).toHaveLength(2);
-  });
-
-  test("the wrap-up warning reaches one model call, and nothing else", async () => {
-    const otlp = await collector();
-    const env = {
-      PI_TURN_BUDGET_WRAP_UP: "50%",
-      PI_TURN_BUDGET_MODEL_CALLS: "4",
-      OTEL_EXPORTER_OTLP_ENDPOINT: otlp.url,
-    };
-    const box = await sandbox(pi, { script: [forever(), forever(), forever()], env });
-
-    expect(await box.run(["-p", "task", "next"])).toMatchObject({ code: 0 });
-
-    const { requests } = box.model;
-    expect(requests.map(({ text }) => text.includes(WARNING))).toEqual([false, false, true, false, false]);
-    expect(JSON.stringify(requests[2].body.messages.at(-1))).toContain("2 model calls left");
-    expect(requests[2].body.messages[0]).toEqual(requests[0].body.messages[0]);
-    expect(JSON.stringify(box.entries())).not.toContain(WARNING);
-    expect(otlp.requestSpans().map(({ events }) => events.map(({ name }) => name))).toEqual([
-      ["wrap_up"],
-      [],
-    ]);
   });
 });

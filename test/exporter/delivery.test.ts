@@ -142,7 +142,7 @@ describe("a collector's answer", () => {
     const pipeline = startPipeline(pipelineTo(otlp.url, TRACES_ONLY).config, scratchDir(), () => {
       throw new Error("stale");
     });
-    requestEvents(5).forEach(pipeline.handleEvent);
+    requestEvents(5).forEach(pipeline.onEvent);
     await pipeline.flush(10_000);
     expect(await pipeline.drain(10_000)).toEqual({ waiting: 0, stranded: 0 });
   });

@@ -9,7 +9,7 @@ import {
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { createTelemetry } from "../../exporters/otel/index.ts";
-import { MOST_OPEN_REQUESTS } from "../../exporters/otel/mapping/telemetry.ts";
+import { MOST_OPEN_REQUESTS } from "../../exporters/otel/mapping/mapping.ts";
 import { requestEvents } from "../support/events.ts";
 import { EPOCH } from "../support/fake-runtime.ts";
 

@@ -32,7 +32,8 @@ export function fakeRuntime() {
     /** Time passes and timers fire. */
     advance(ms: number) {
       const end = now + ms;
-      for (let [next] = timers; next && next.at <= end; [next] = timers) {
+      const earliest = () => [...timers].sort((a, b) => a.at - b.at)[0];
+      for (let next = earliest(); next && next.at <= end; next = earliest()) {
         now = Math.max(now, next.at);
         fire(next);
       }

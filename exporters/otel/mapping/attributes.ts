@@ -22,8 +22,9 @@ export function stopReasonOf(event: TerminalEvent, summary: Summary | undefined)
 
 export function armedAttributes(event: ArmedEvent, opening: Opening | undefined): Attributes {
   return {
+    ...opening?.attributes,
     "gen_ai.operation.name": "invoke_agent",
-    "gen_ai.agent.name": "pi",
+    "gen_ai.agent.name": opening?.name ?? "pi",
     "gen_ai.conversation.id": opening?.sessionId,
     "pi.turn_budget.request_id": event.requestId,
     "pi.turn_budget.budget_ms": event.budgetMs,
@@ -32,15 +33,21 @@ export function armedAttributes(event: ArmedEvent, opening: Opening | undefined)
   };
 }
 
-export function terminalAttributes(event: TerminalEvent, summary: Summary | undefined): Attributes {
+export function terminalAttributes(
+  event: TerminalEvent,
+  summary: Summary | undefined,
+  isPi: boolean,
+): Attributes {
+  const failure = isPi ? "model_error" : "work_error";
   const reason = stopReasonOf(event, summary);
   const stopped = reason !== undefined && isBudgetStop(reason);
   return {
+    "pi.turn_budget.budget_ms": event.budgetMs,
     "pi.turn_budget.elapsed_ms": event.elapsedMs,
     // A release proves no more about side effects than an expiry does.
     "pi.turn_budget.external_state": "unknown",
     "pi.turn_budget.abort_requested": stopped,
-    "error.type": stopped ? `${reason}_budget_exhausted` : reason === "error" ? "model_error" : undefined,
+    "error.type": stopped ? `${reason}_budget_exhausted` : reason === "error" ? failure : undefined,
     [OUTCOME]: outcomeOf(event),
     [STOP_REASON]: reason,
   };
@@ -64,6 +71,8 @@ export function summaryAttributes(summary: Summary): Attributes {
     "pi.turn_budget.running_at_expiry": running.map(spanName).join(", ") || undefined,
     "pi.turn_budget.running_for_ms": running[0]?.forMs,
     "pi.turn_budget.wrap_up_ms": summary.wrapUpMs,
+    "pi.turn_budget.extended_ms": summary.extendedMs,
+    "pi.turn_budget.paused_ms": summary.pausedMs,
   };
 }
 
@@ -73,6 +82,7 @@ const OPERATIONS = {
   wait: "wait_for_user",
   compaction: "compact",
   retry: "retry_backoff",
+  usage: "usage",
 } as const;
 
 /** Where the conventions' name for a provider is not Pi's. */
@@ -93,7 +103,7 @@ export function spanName({ kind, name }: Pick<Activity, "kind" | "name">): strin
 
 export function activityAttributes(activity: Activity, overrunMs: number): Attributes {
   const { kind, name, usage, failure } = activity;
-  const model = callsModel(activity) ? activity : undefined;
+  const model = callsModel(activity) || kind === "usage" ? activity : undefined;
   return {
     "gen_ai.operation.name": kind === "model" || kind === "tool" ? OPERATIONS[kind] : undefined,
     "gen_ai.tool.name": kind === "tool" ? name : undefined,

@@ -1,0 +1,53 @@
+// Where in the tree of scopes the running code is. All copies of the package in a process share this.
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { Tracing } from "../core/observer.ts";
+import { labelOf, nearestRequest, type Scope } from "../core/scope.ts";
+import { processWide } from "../support/process-wide.ts";
+import { budgetVariables, type Inheritance, inherit, withoutLeftovers } from "./environment.ts";
+
+export interface Place {
+  scope: Scope;
+  /** The running step of the nearest request. */
+  stepId?: number;
+}
+
+interface Surroundings {
+  storage: AsyncLocalStorage<Place>;
+  /** Pi's CLI has one request at a time, and whatever starts in its process meanwhile is inside it. */
+  processPlace?: () => Place | undefined;
+  /** For the requests that have none nearer. */
+  tracing?: Tracing;
+}
+
+export const surroundings = processWide<Surroundings>("surroundings", () => ({
+  storage: new AsyncLocalStorage(),
+}));
+
+/** What encloses a scope that starts here and now. @throws InvalidValue */
+export function whereAmI(): Inheritance {
+  const place = surroundings.storage.getStore() ?? surroundings.processPlace?.();
+  const scope = withoutLeftovers(place?.scope);
+  if (!scope) return inherit();
+  const passedOn = nearestRequest(scope) && budgetVariables();
+  return {
+    scope,
+    passedOn,
+    stepId: scope === place?.scope ? place.stepId : undefined,
+    callerTrace: labelOf(scope, "callerTrace"),
+  };
+}
+
+/** Runs `work` at `place`: scopes that it opens are inside, and with a host's tracer so are its spans. */
+export function runAt<Value>(place: Place, work: () => Value): Value {
+  const { scope, stepId } = place;
+  const tracing = scope.kind === "request" ? labelOf(scope, "tracing") : undefined;
+  return surroundings.storage.run(place, tracing ? () => tracing.enter(scope.id, stepId, work) : work);
+}
+
+/** Makes `tracing` the one for all requests that have none nearer, until the returned function is called. */
+export function setTracing(tracing: Tracing): () => void {
+  surroundings.tracing = tracing;
+  return () => {
+    if (surroundings.tracing === tracing) surroundings.tracing = undefined;
+  };
+}

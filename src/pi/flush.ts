@@ -1,1 +1,0 @@
-export { FLUSH_MS } from "../../exporters/otel/flush.ts";

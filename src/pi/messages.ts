@@ -1,0 +1,40 @@
+// Reads Pi's messages and session entries.
+import type { AgentEndEvent, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Usage } from "../contract/activity.ts";
+
+export type AssistantMessage = Extract<AgentEndEvent["messages"][number], { role: "assistant" }>;
+
+export function lastAnswer(event: AgentEndEvent): AssistantMessage | undefined {
+  return event.messages.findLast((message) => message.role === "assistant");
+}
+
+/** Providers and tools fill this in, so a count may be missing or absurd. */
+export function toUsage(usage: AssistantMessage["usage"] | undefined): Usage {
+  const sane = (value: number | undefined) => (value && value > 0 && Number.isFinite(value) ? value : 0);
+  return {
+    inputTokens: sane(usage?.input),
+    outputTokens: sane(usage?.output),
+    cacheReadTokens: sane(usage?.cacheRead),
+    cacheWriteTokens: sane(usage?.cacheWrite),
+    usd: sane(usage?.cost?.total),
+  };
+}
+
+/** What Pi's own totals count for the entry. */
+export function usageOf(entry: SessionEntry): Usage {
+  const holder = entry.type === "message" ? entry.message : entry;
+  return toUsage("usage" in holder ? holder.usage : undefined);
+}
+
+/** A local model's ID may be the path of its file. */
+export const modelName = (id: string | undefined) =>
+  id?.replace(/^(?:[~.]*|[a-z]:)[/\\](?:.*[/\\])?/i, "") ?? "unknown";
+
+/** The current branch from its leaf backwards, where `getBranch` would first copy all of it. */
+export function* walkBack({ sessionManager }: ExtensionContext): Generator<SessionEntry> {
+  let entry = sessionManager.getLeafEntry();
+  for (; entry; entry = entry.parentId ? sessionManager.getEntry(entry.parentId) : undefined) yield entry;
+}
+
+export const textOf = (answer: AssistantMessage | undefined) =>
+  answer?.content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n") ?? "";

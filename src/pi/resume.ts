@@ -1,0 +1,58 @@
+// Carries stopped work over to the next prompt. The note is a session entry, so it outlasts the process.
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { isBudgetStop } from "../contract/activity.ts";
+import type { Stop } from "../core/scope.ts";
+import type { Budget } from "../settings/table.ts";
+import { InvalidValue } from "../settings/values.ts";
+import { describeRunning, describeStop } from "../views/notice.ts";
+import { CONTINUE, NOTICE_TYPE, youWereStopped } from "../views/to-model.ts";
+import { textOf, walkBack } from "./messages.ts";
+import type { Session } from "./session.ts";
+
+const STOP_TYPE = "pi-turn-budget-stop";
+
+/** The note on a stop that the model has not heard of, or has not worked since. */
+function pendingNote(ctx: ExtensionContext): string | undefined {
+  for (const entry of walkBack(ctx)) {
+    if (entry.type === "custom" && entry.customType === STOP_TYPE) return String(Object(entry.data).text);
+    // What old Pi adds as it winds down is all aborted or a tool's.
+    const answer = entry.type === "message" && entry.message.role === "assistant" && entry.message;
+    if (answer && answer.stopReason !== "aborted" && answer.stopReason !== "error") return undefined;
+  }
+  return undefined;
+}
+
+export function keepStoppedWork(pi: ExtensionAPI, session: Session): void {
+  session.follow(({ request, steps }) => ({
+    onRecord(record) {
+      if (record.type !== "summary" || !isBudgetStop(record.stopReason)) return;
+      const during =
+        record.running.length > 0 ? `It was cut off in ${describeRunning(record.running)}.` : undefined;
+      // Pi leaves an aborted reply out of the conversation.
+      const streamed = record.running.some(({ kind }) => kind === "model") ? textOf(steps.answer) : "";
+      const text = youWereStopped(describeStop(request, request.outcome as Stop), during, streamed);
+      pi.appendEntry(STOP_TYPE, { v: 1, text });
+    },
+  }));
+
+  pi.on("before_agent_start", (_event, ctx) => {
+    const content = session.isShut() ? undefined : pendingNote(ctx);
+    return content ? { message: { customType: NOTICE_TYPE, content, display: false } } : undefined;
+  });
+}
+
+/** `/budget continue`. @throws InvalidValue */
+export async function resumeStoppedWork(
+  session: Session,
+  override: Budget | undefined,
+  ctx: ExtensionContext,
+): Promise<undefined> {
+  if (session.request)
+    throw new InvalidValue("A request is still under way, so there is nothing to continue yet.");
+  if (!pendingNote(ctx))
+    throw new InvalidValue(
+      "No budget has stopped this session's last request, so there is nothing to continue.",
+    );
+  session.override = override ?? session.override;
+  await session.prompt(CONTINUE, ctx);
+}

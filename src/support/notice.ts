@@ -1,0 +1,21 @@
+import { printable } from "./printable.ts";
+
+export type NoticeLevel = "info" | "warning" | "error";
+
+/** Something for a person to read. */
+export interface Notice {
+  text: string;
+  level: NoticeLevel;
+  /** Of the request that it is about, if any. */
+  requestId?: string;
+  correlationId?: string;
+}
+
+export interface NoticeOptions {
+  /** Takes the notices that would go to stderr or to Pi's UI. */
+  onNotice?(notice: Notice): void;
+}
+
+export function writeNotice({ text }: Notice): void {
+  process.stderr.write(`${printable(text)}\n`);
+}

@@ -1,0 +1,103 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { completeWords } from "../../src/pi/completions.ts";
+import { nextWords, parseBudgetCommand } from "../../src/settings/command-line.ts";
+import { InvalidValue, parseDuration } from "../../src/settings/values.ts";
+import { formatBudget, spellBudget } from "../../src/views/format.ts";
+
+describe("durations", () => {
+  test.for([
+    ["30s", 30_000],
+    ["30S", 30_000],
+    [" 2 m ", 120_000],
+    ["2\u00a0min", 120_000],
+    ["1 hour", 3_600_000],
+    ["1m 30s", 90_000],
+    ["1.5m", 90_000],
+    ["90 sec", 90_000],
+    [".5h", 1_800_000],
+  ])("%j is %d ms", ([text, ms]) => expect(parseDuration(text)).toBe(ms));
+
+  test.for(["", "30", "1,5m", "0s", "-5s", "500ms", "1e3s", "3 0s", "99999999999999999h"])(
+    "%j is none",
+    (text) => expect(parseDuration(text)).toBeUndefined(),
+  );
+
+  test("what is shown can be typed back", () => {
+    fc.assert(
+      fc.property(fc.integer({ min: 1, max: 1e7 }), (seconds) => {
+        for (const format of [formatBudget, spellBudget])
+          expect(parseDuration(format(seconds * 1000))).toBe(seconds * 1000);
+      }),
+    );
+  });
+});
+
+describe("/budget arguments", () => {
+  test.for([
+    ["2 M", { budgetMs: 120_000 }],
+    ["2m --usd 0.50 --tool-calls 20", { budgetMs: 120_000, usd: 0.5, toolCalls: 20 }],
+    ["--USD=$.5 1h", { budgetMs: 3_600_000, usd: 0.5 }],
+    ["--tokens 200k --tool-calls 1,000", { tokens: 200_000, toolCalls: 1000 }],
+    ["--tokens 1.1M", { tokens: 1_100_000 }],
+    ["--tokens 1000 --model-calls=0", { tokens: 1000, modelCalls: 0 }],
+  ])("%j", ([text, override]) =>
+    expect(parseBudgetCommand(text)).toStrictEqual({ action: "override", override }),
+  );
+
+  test.for([
+    ["30", /such as 30s, 2m or 1h, not "30"/],
+    ["-5s", /not "-5s"/],
+    ["--", /not "--"/],
+    ["2m --usd", /--usd must be an amount in dollars/],
+    ["--usd 1,5", /--usd must .* not "1,5"/],
+    ["--tool-calls 1.5", /--tool-calls must be a whole number/],
+    ["--tokens 1 --tokens 2", /--tokens is given twice/],
+    ["--dollars 1", /--dollars is not one of --usd/],
+    ["report soon", /such as 7d/],
+  ])("%j is refused", ([text, message]) => expect(() => parseBudgetCommand(text)).toThrow(message));
+
+  test("any text gives a usable command or a refusal", () => {
+    const unit = fc.constantFrom(
+      "1",
+      "0",
+      "9",
+      ".",
+      "-",
+      "=",
+      " ",
+      "s",
+      "m",
+      "d",
+      "--usd",
+      "--tokens",
+      "report",
+      "é",
+      "\n",
+    );
+    fc.assert(
+      fc.property(fc.string({ unit }), (text) => {
+        let command;
+        try {
+          command = parseBudgetCommand(text);
+        } catch (error) {
+          return error instanceof InvalidValue;
+        }
+        const amounts = Object.values(command.override ?? { none: 0 });
+        return amounts.length > 0 && amounts.every((amount) => Number.isFinite(amount) && amount >= 0);
+      }),
+      { numRuns: 3000 },
+    );
+  });
+
+  test.for([
+    ["45", ["45s", "45m", "45h"]],
+    ["r", ["report"]],
+    ["report 7", ["report 7d"]],
+    ["2m --usd 1 --to", ["2m --usd 1 --tokens", "2m --usd 1 --tool-calls"]],
+    ["2m --usd ", []],
+    ["30s", []],
+  ])("%j completes", ([typed, completions]) =>
+    expect(completeWords(nextWords)(typed).map(({ value }) => value)).toEqual(completions),
+  );
+});
