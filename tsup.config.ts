@@ -58,6 +58,8 @@ const extensions: Options = {
   },
 };
 
+const command: Options = { ...bundled, entry: { cli: "src/cli/main.ts" } };
+
 /** The OpenTelemetry SDK, loaded once there is something to export. */
 const lazy: Options = {
   ...bundled,
@@ -81,4 +83,4 @@ const library: Options = {
   },
 };
 
-export default [extensions, lazy, library];
+export default [extensions, command, lazy, library];

@@ -1,0 +1,76 @@
+// Runs the job's command, and ends its processes when the job is stopped.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { constants } from "node:os";
+import type { RunningScope } from "../core/running-scope.ts";
+import { attempt } from "../support/attempt.ts";
+import type { Variables } from "../support/env.ts";
+import { type Termination, terminate } from "../support/process-tree.ts";
+import { complain } from "./output.ts";
+import type { RunOptions } from "./run-options.ts";
+
+const CANCELLING: NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
+/** SIGTSTP is among them so that this process is never suspended: nobody would watch the deadline. */
+const PASSING: NodeJS.Signals[] = ["SIGUSR1", "SIGUSR2", "SIGWINCH", "SIGTSTP"];
+
+export const exitCodeOf = (signal: NodeJS.Signals) => 128 + constants.signals[signal];
+
+export interface Ending {
+  /** As a shell would give it. */
+  code: number;
+  /** The signal to this process that cancelled the job. */
+  cancelledBy?: NodeJS.Signals;
+}
+
+function failToStart(program: string, { code }: NodeJS.ErrnoException): Ending {
+  complain(`${program}: ${code === "ENOENT" ? "command not found" : `cannot be run (${code})`}.`);
+  return { code: code === "ENOENT" ? 127 : 126 };
+}
+
+export async function supervise(
+  job: RunningScope,
+  env: Variables,
+  { command: [program, ...args], graceMs }: RunOptions,
+): Promise<Ending> {
+  let pid: number | undefined;
+  let cancelledBy: NodeJS.Signals | undefined;
+  let termination: Termination | undefined;
+
+  const forward = (signal: NodeJS.Signals) => attempt(() => pid && process.kill(-pid, signal));
+
+  function endTree(): void {
+    if (!pid) return;
+    if (cancelledBy && cancelledBy !== "SIGTERM") forward(cancelledBy);
+    termination = terminate([pid], graceMs);
+    // Where processes cannot be listed, the command's group is all that can be reached.
+    if (!termination) {
+      forward(cancelledBy ?? "SIGTERM");
+      setTimeout(forward, graceMs, "SIGKILL").unref();
+    }
+  }
+
+  function onSignal(signal: NodeJS.Signals): void {
+    if (PASSING.includes(signal) || job.outcome) return void forward(signal);
+    cancelledBy = signal;
+    job.stop({ reason: "aborted" });
+  }
+
+  const signals = [...CANCELLING, ...PASSING];
+  for (const signal of signals) process.on(signal, onSignal);
+  job.signal.addEventListener("abort", endTree);
+  try {
+    // In a session of its own, its processes can be found even after their parents have gone.
+    const child = spawn(program, args, { env, stdio: "inherit", detached: true });
+    pid = child.pid;
+    const [code, signal] = await once(child, "exit");
+    // The deadline may have passed unseen.
+    job.check();
+    await termination?.done;
+    return { code: code ?? exitCodeOf(signal), cancelledBy };
+  } catch (error) {
+    return failToStart(program, error as NodeJS.ErrnoException);
+  } finally {
+    job.signal.removeEventListener("abort", endTree);
+    for (const signal of signals) process.off(signal, onSignal);
+  }
+}
