@@ -1,5 +1,8 @@
 // All of the exporter's settings. The SDK reads none itself: it would drop what it cannot read without a word.
+
+import { readAttribution } from "./attribution.ts";
 import { readTarget, SIGNALS, type Signal, type Target, Unworkable } from "./target.ts";
+import { readUserSettings, type UserSettings } from "./user-settings.ts";
 import { type Env, readVariables, type Variables } from "./variables.ts";
 
 const ROOT_SAMPLERS = ["always_on", "always_off", "traceidratio"] as const;
@@ -20,6 +23,8 @@ export interface ExportConfig {
   gatherMs: number;
   metricIntervalMs: number;
   deltaMetrics: boolean;
+  /** Whether model requests carry `traceparent`. */
+  propagateToModel: boolean;
 }
 
 function readSampling(read: Variables): ExportConfig["sampling"] {
@@ -36,14 +41,21 @@ function readResource(read: Variables): ExportConfig["resource"] {
   };
 }
 
-export function readConfig(env: Env): ExportConfig {
+export interface ConfigSources {
+  settings?: UserSettings;
+  /** The project's folder. */
+  project?: string;
+}
+
+export function readConfig(env: Env, { settings = {}, project = "." }: ConfigSources = {}): ExportConfig {
   const problems = new Set<string>();
   const variables = readVariables(env, (problem) => problems.add(problem));
+  const file = readUserSettings(settings, variables.complain);
   const targets: Target[] = [];
   const off: ExportConfig["off"] = {};
   for (const signal of SIGNALS) {
     try {
-      const target = readTarget(variables, signal);
+      const target = readTarget(variables, file, signal);
       if (typeof target === "string") off[signal] = target;
       else targets.push(target);
     } catch (error) {
@@ -54,13 +66,23 @@ export function readConfig(env: Env): ExportConfig {
   }
 
   // With export off, the other variables are some other program's.
-  const read = targets.length > 0 ? variables : readVariables(env, () => {});
+  const read =
+    targets.length > 0
+      ? variables
+      : readVariables(
+          () => undefined,
+          () => {},
+        );
   const limit = (name: string) => read.count(`OTEL_SPAN_ATTRIBUTE_${name}`, `OTEL_ATTRIBUTE_${name}`);
   const temporality = read.oneOf("cumulative", "delta", "lowmemory");
   return {
     targets,
     off,
-    resource: readResource(read),
+    resource: {
+      ...(targets.length > 0 &&
+        readAttribution(read.find("PI_TURN_BUDGET_ATTRIBUTION") ?? file.attribution, read, project)),
+      ...readResource(read),
+    },
     sampling: readSampling(read),
     spanLimits: {
       attributeCountLimit: limit("COUNT_LIMIT"),
@@ -75,6 +97,7 @@ export function readConfig(env: Env): ExportConfig {
     // For counters and histograms, `lowmemory` is `delta`.
     deltaMetrics:
       (temporality("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE") ?? "cumulative") !== "cumulative",
+    propagateToModel: file.propagateToModel ?? false,
     problems: [...problems],
   };
 }

@@ -1,27 +1,15 @@
-import {
-  type Attributes,
-  defaultTextMapGetter,
-  defaultTextMapSetter,
-  ROOT_CONTEXT,
-  SpanStatusCode,
-  type Tracer,
-  trace,
-} from "@opentelemetry/api";
-import { W3CTraceContextPropagator } from "@opentelemetry/core";
-
-interface TraceHeaders {
-  traceparent?: string;
-  tracestate?: string;
-}
+import { type Attributes, ROOT_CONTEXT, SpanStatusCode, type Tracer } from "@opentelemetry/api";
+import type { TraceContext } from "../../src/contract/activity.ts";
+import { fromHeaders, toHeaders } from "./mapping/trace-context.ts";
 
 /** The trace headers name the span's parent. */
-export interface JobSpanOptions extends TraceHeaders {
+export interface JobSpanOptions extends Partial<TraceContext> {
   attributes?: Attributes;
   startedAt?: Date;
 }
 
 /** The trace headers put other spans under this one. */
-export interface JobSpan extends TraceHeaders {
+export interface JobSpan extends Partial<TraceContext> {
   traceId: string;
   /** `error` is the message of a span that failed. */
   end(outcome?: { attributes?: Attributes; error?: string }): void;
@@ -33,17 +21,14 @@ export function startJobSpan(
   options: JobSpanOptions = {},
   onEnd = () => {},
 ): JobSpan {
-  const propagator = new W3CTraceContextPropagator();
-  const parent = propagator.extract(ROOT_CONTEXT, options, defaultTextMapGetter);
+  const parent = fromHeaders(ROOT_CONTEXT, options);
   const span = tracer.startSpan(
     name,
     { attributes: options.attributes, startTime: options.startedAt },
     parent,
   );
-  const headers: TraceHeaders = {};
-  propagator.inject(trace.setSpan(parent, span), headers, defaultTextMapSetter);
   return {
-    ...headers,
+    ...toHeaders(span.spanContext()),
     traceId: span.spanContext().traceId,
     end({ attributes = {}, error } = {}) {
       span.setAttributes(attributes);

@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import type { Tracing } from "../../src/core/observer.ts";
-import { type StorageOptions, storageDir } from "../../src/store/folder.ts";
+import { storageDir } from "../../src/store/folder.ts";
 import { attempt } from "../../src/support/attempt.ts";
-import { inheritedEnv } from "../../src/support/env.ts";
 import type { Notice } from "../../src/support/notice.ts";
 import { processWide } from "../../src/support/process-wide.ts";
-import { type ExportConfig, readConfig } from "./config.ts";
+import type { ExportConfig } from "./config.ts";
 import { FLUSH_MS, onFlush } from "./flush.ts";
-import type { Pipeline, startPipeline } from "./pipeline.ts";
+import { type ConfigOptions, loadConfig } from "./load-config.ts";
+import type { Pipeline, PipelineOptions, startPipeline } from "./pipeline.ts";
 
 /** The SDK loads once the model has its request, so as not to delay that; after this long at the latest. */
 const LOAD_BY_MS = 250;
@@ -27,17 +27,27 @@ export interface LazyPipeline {
 
 const pipelines = processWide("pipelines", () => new Map<string, LazyPipeline>());
 
+/** A host may have a pipeline for each repository, and Node warns of more than ten listeners. */
+function atProcess(event: "beforeExit" | "exit", task: () => void): void {
+  const tasks = processWide(`pipelines-${event}`, () => {
+    const all: (() => void)[] = [];
+    process.on(event, () => all.forEach(attempt));
+    return all;
+  });
+  tasks.push(task);
+}
+
 /** Sessions share a pipeline, so that the process has one instance ID and one set of counters. */
-export function sharedPipeline(options: StorageOptions): LazyPipeline {
-  const config = readConfig(inheritedEnv);
+export function sharedPipeline(options: ConfigOptions & PipelineOptions): LazyPipeline {
+  const config = loadConfig(options);
   const dir = join(storageDir(options), "outbox");
   const key = JSON.stringify([dir, config]);
-  const pipeline = pipelines.get(key) ?? createLazyPipeline(config, dir);
+  const pipeline = pipelines.get(key) ?? createLazyPipeline(config, dir, options);
   pipelines.set(key, pipeline);
   return pipeline;
 }
 
-function createLazyPipeline(config: ExportConfig, dir: string): LazyPipeline {
+function createLazyPipeline(config: ExportConfig, dir: string, options: PipelineOptions): LazyPipeline {
   const enabled = config.targets.length > 0;
   const announced = new Set<string>();
   let waiting: ((pipeline: Pipeline) => void)[] | undefined = [];
@@ -60,13 +70,14 @@ function createLazyPipeline(config: ExportConfig, dir: string): LazyPipeline {
   function startWith(start: typeof startPipeline): Pipeline | undefined {
     if (!enabled || !waiting) return pipeline;
     try {
-      const started = start(config, dir, warn);
+      const started = start(config, dir, warn, options);
       for (const task of waiting) attempt(() => task(started));
       pipeline = started;
       waiting = undefined;
       loading = Promise.resolve(started);
       // An SDK host announces no shutdown, and nothing else here keeps its process alive.
-      process.on("beforeExit", () => unflushed && started.isBusy() && void flush(FLUSH_MS));
+      atProcess("beforeExit", () => unflushed && started.isBusy() && void flush(FLUSH_MS));
+      atProcess("exit", started.save);
       return started;
     } catch (error) {
       return giveUp(error);

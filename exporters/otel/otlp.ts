@@ -20,7 +20,7 @@ export interface Exporter {
   stop(): void;
 }
 
-/** Exports every request of this process, as the `OTEL_*` variables say. Without an endpoint it does nothing. */
+/** Exports every request of this process, as the `OTEL_*` variables and the settings file say. Without an endpoint it does nothing. */
 export function startExport({ parent, onNotice = writeNotice, ...storage }: ExportOptions = {}): Exporter {
   const pipeline = sharedPipeline(storage);
   pipeline.attach(onNotice);

@@ -1,20 +1,16 @@
 // The root of the lazily loaded chunk: records in, files in the outbox, uploads out.
-import { attempt, debug } from "../../src/support/attempt.ts";
+import { attempt } from "../../src/support/attempt.ts";
 import type { ExportConfig } from "./config.ts";
 import { FLUSH_MS } from "./flush.ts";
 import { type JobSpan, type JobSpanOptions, startJobSpan } from "./job-span.ts";
 import { createMapping, type Mapping } from "./mapping/mapping.ts";
 import { type Probe, probe } from "./probe.ts";
-import { startSdk } from "./sdk.ts";
+import { startRecorder } from "./recorder.ts";
 import type { Target } from "./target.ts";
-import type { StoredSpan } from "./transport/batch.ts";
 import type { Route, Warn } from "./transport/delivery.ts";
 import { openOutbox } from "./transport/outbox.ts";
 import { createSchedule } from "./transport/schedule.ts";
 import { createSender, type Waiting } from "./transport/sender.ts";
-
-/** How long the count of `armed` waits in memory. A short request is then saved once, at its end. */
-const SAVE_DELAY_MS = 50;
 
 export interface PipelineOptions {
   /** The project's folder, by default the working one. Only a salted hash of it is stored. */
@@ -35,6 +31,8 @@ export interface Pipeline extends Mapping {
   flush(withinMs: number): Promise<void>;
   /** Sends all that these settings may, or with `anyAccount` all there is. Says what is left of both signals. */
   drain(withinMs: number, options?: { anyAccount?: boolean }): Promise<Waiting>;
+  /** Writes to the outbox at once what is still in memory. */
+  save(): void;
   isBusy(): boolean;
   status(target: Target): Status;
   /** Sends one span, or no metrics, past the outbox. */
@@ -62,64 +60,17 @@ export function startPipeline(
   });
   const sender = createSender(outbox, config, project, warn);
   const schedule = createSchedule(sender.round, { gatherMs: config.gatherMs, connectMs });
-  const { traces, metrics } = sender.routes;
-
-  let spans: StoredSpan[] = [];
-  let metricsChanged = false;
-  let savingMetrics = Promise.resolve();
-  let saveTimer: NodeJS.Timeout | undefined;
-
-  const sdk = startSdk(config, (span) => {
-    if (traces) spans.push(span);
-    if (spans.length >= config.spansPerBatch) saveSpans();
-  });
+  const recorder = startRecorder(config, outbox, sender.routes, schedule.soon);
+  const { tracer, meter, emptyBatch, save } = recorder;
   const mapping = createMapping({
-    tracer: sdk.tracer,
-    meter: metrics && sdk.meter,
-    exportsSpans: traces !== undefined,
-    onOpen() {
-      metricsChanged = true;
-      saveTimer ??= setTimeout(save, SAVE_DELAY_MS).unref();
-      schedule.soon();
-    },
-    onClose() {
-      metricsChanged = true;
-      void save();
-    },
-    // Children that outlived the terminal event have all ended by now.
-    onSettled: saveSpans,
+    tracer,
+    meter,
+    exportsSpans: sender.routes.traces !== undefined,
+    onOpen: schedule.soon,
+    onClose: save,
+    // Steps that outlived the terminal event have all ended by now.
+    onSettled: save,
   });
-
-  function saveSpans(): void {
-    if (!traces || spans.length === 0) return;
-    outbox.add("traces", traces.account, { ...sdk.emptyBatch, spans });
-    spans = [];
-    schedule.soon();
-  }
-
-  async function saveMetrics(): Promise<void> {
-    if (!metrics || !metricsChanged) return;
-    metricsChanged = false;
-    const collected = await sdk.collectMetrics();
-    if (collected.length === 0) return;
-    outbox.add("metrics", metrics.account, { ...sdk.emptyBatch, metrics: collected }, !config.deltaMetrics);
-    schedule.soon();
-  }
-
-  function save(): Promise<void> {
-    clearTimeout(saveTimer);
-    saveTimer = undefined;
-    saveSpans();
-    savingMetrics = savingMetrics.then(saveMetrics).catch((error) => debug("%o", error));
-    return savingMetrics;
-  }
-
-  // A live process keeps reporting, which is how a running request differs from a vanished one.
-  setInterval(() => {
-    metricsChanged = true;
-    void save();
-    schedule.soon();
-  }, config.metricIntervalMs).unref();
 
   function status({ signal }: Target): Status {
     const route = sender.routes[signal] as Route;
@@ -135,19 +86,20 @@ export function startPipeline(
     ...mapping,
 
     async flush(withinMs) {
-      await save();
+      save();
       await schedule.flush(withinMs);
     },
     async drain(withinMs, options) {
-      await save();
+      save();
       await schedule.flush(withinMs, { ...options, insist: true });
       const left = config.targets.map(status);
       const total = (key: keyof Waiting) => left.reduce((sum, counts) => sum + counts[key], 0);
       return { waiting: total("waiting"), stranded: total("stranded") };
     },
-    isBusy: schedule.isBusy,
+    save,
+    isBusy: () => recorder.hasUnsaved() || schedule.isBusy(),
     status,
-    probe: (target) => probe(target, sdk.emptyBatch),
-    startSpan: (name, options) => startJobSpan(sdk.tracer, name, options, saveSpans),
+    probe: (target) => probe(target, emptyBatch),
+    startSpan: (name, options) => startJobSpan(tracer, name, options, save),
   };
 }

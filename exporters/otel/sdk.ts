@@ -1,7 +1,6 @@
 // All of the SDK's wiring. No provider here is ever registered as global.
 import { randomUUID } from "node:crypto";
 import { defaultResource, resourceFromAttributes } from "@opentelemetry/resources";
-import { AggregationTemporality, MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics";
 import {
   AlwaysOnSampler,
   ParentBasedSampler,
@@ -14,11 +13,6 @@ import type { ExportConfig } from "./config.ts";
 import { type Batch, type StoredSpan, storeSpan } from "./transport/batch.ts";
 
 const nothingToDo = async () => {};
-
-class OnDemandReader extends MetricReader {
-  protected onForceFlush = nothingToDo;
-  protected onShutdown = nothingToDo;
-}
 
 function createSampler({ followsParent, share }: ExportConfig["sampling"]) {
   const root = share === 1 ? new AlwaysOnSampler() : new TraceIdRatioBasedSampler(share);
@@ -49,20 +43,11 @@ export function startSdk(config: ExportConfig, onSpanEnd: (span: StoredSpan) => 
     spanProcessors: [processor],
   });
 
-  const temporality = config.deltaMetrics ? AggregationTemporality.DELTA : AggregationTemporality.CUMULATIVE;
-  const reader = new OnDemandReader({ aggregationTemporalitySelector: () => temporality });
-
   const emptyBatch: Batch = {
     version: 1,
     resource: resource.attributes as Batch["resource"],
     scope: { name, version },
   };
 
-  return {
-    tracer: tracers.getTracer(name, version),
-    meter: new MeterProvider({ resource, readers: [reader] }).getMeter(name, version),
-    emptyBatch,
-    collectMetrics: async () =>
-      (await reader.collect()).resourceMetrics.scopeMetrics.flatMap((scope) => scope.metrics),
-  };
+  return { tracer: tracers.getTracer(name, version), emptyBatch };
 }

@@ -1,4 +1,5 @@
 // Where one signal goes, from the `OTEL_EXPORTER_OTLP_*` variables.
+import type { FileSettings } from "./user-settings.ts";
 import { LONGEST_TIMER_MS, parsePairs, percentDecode, type Setting, type Variables } from "./variables.ts";
 
 export const SIGNALS = ["traces", "metrics"] as const;
@@ -29,6 +30,8 @@ export interface Target {
 export class Unworkable extends Error {}
 
 const PREFIX = "OTEL_EXPORTER_OTLP_";
+
+const OWN_ENDPOINTS = ["TRACES", "METRICS", "LOGS"].map((signal) => `${PREFIX}${signal}_ENDPOINT`);
 
 const PROTOCOLS: [RegExp, Protocol][] = [
   [/^(http|(http\W)?proto(buf)?)$/i, "http/protobuf"],
@@ -102,22 +105,27 @@ function tenantOf(settings: Setting[]): string {
     .join();
 }
 
-/** Gives the target, or why the signal is off. */
-export function readTarget(read: Variables, signal: Signal): Target | string {
+const present = (settings: (Setting | undefined)[]) => settings.filter((setting) => setting !== undefined);
+const serverOf = ({ value }: Setting) => /^(\w+:\/\/)?[^/?]*/.exec(value.toLowerCase())?.[0];
+
+/** Gives the target, or why the signal is off. Variables outrank the file. */
+export function readTarget(read: Variables, userFile: FileSettings, signal: Signal): Target | string {
   const own = (option: string) => `${PREFIX}${signal.toUpperCase()}_${option}`;
   const ownOrGeneral = (option: string) => [own(option), PREFIX + option];
   const find = (option: string) => read.find(...ownOrGeneral(option));
 
   const exporterName = `OTEL_${signal.toUpperCase()}_EXPORTER`;
   const exporters = (read.find(exporterName)?.value ?? "otlp").toLowerCase().split(/\s*,\s*/);
-  const endpoint = find("ENDPOINT");
+  const endpoint = find("ENDPOINT") ?? userFile.endpoint;
   if (!endpoint) return `${PREFIX}ENDPOINT is not set.`;
   if (read.flag("OTEL_SDK_DISABLED")) return "OTEL_SDK_DISABLED is true.";
   if (exporters.includes("none")) return `${exporterName} is none.`;
   if (!exporters.includes("otlp")) throw new Unworkable(`${exporterName} must be otlp or none.`);
 
   const ownEndpoint = endpoint.name === own("ENDPOINT");
-  const chosen = find("PROTOCOL");
+  // What the file says of one collector is not for another.
+  const file = !userFile.endpoint || serverOf(userFile.endpoint) === serverOf(endpoint) ? userFile : {};
+  const chosen = find("PROTOCOL") ?? file.protocol;
   const protocol = chosen ? parseProtocol(chosen) : "http/protobuf";
   const url =
     protocol === "grpc"
@@ -125,13 +133,16 @@ export function readTarget(read: Variables, signal: Signal): Target | string {
       : httpUrl(endpoint, signal, ownEndpoint);
   if (url.port === "4317" && !chosen) {
     throw new Unworkable(
-      `${endpoint.name} names the gRPC port, 4317. Set ${PREFIX}PROTOCOL to grpc, or use the HTTP port, 4318.`,
+      `${endpoint.name} names the gRPC port, 4317. Set ${endpoint === file.endpoint ? "export.protocol" : `${PREFIX}PROTOCOL`} to grpc, or use the HTTP port, 4318.`,
     );
   }
 
-  const allHeaders = [`${PREFIX}HEADERS`, own("HEADERS")].flatMap((name) => read.find(name) ?? []);
-  // The general headers are another backend's when a signal has an endpoint and headers of its own.
-  const given = ownEndpoint ? allHeaders.slice(-1) : allHeaders;
+  const [general, ownHeaders] = [read.find(`${PREFIX}HEADERS`), read.find(own("HEADERS"))];
+  // Beside an endpoint for another signal, the general headers are that one's and not for the file's.
+  const spokenFor = endpoint === file.endpoint && read.find(...OWN_ENDPOINTS);
+  const given = present(
+    ownEndpoint && ownHeaders ? [ownHeaders] : [file.headers, spokenFor ? undefined : general, ownHeaders],
+  );
   const headers = parseHeaders(given, url);
   url.username = url.password = "";
 
@@ -145,7 +156,7 @@ export function readTarget(read: Variables, signal: Signal): Target | string {
     ownEndpoint,
     protocol,
     headers,
-    tenant: tenantOf(allHeaders),
+    tenant: tenantOf(present([general, ownHeaders])),
     names: {
       endpoint: endpoint.name,
       headers: given.map(({ name }) => name).join(" and ") || `${PREFIX}HEADERS`,

@@ -62,6 +62,7 @@ export function readVariables(env: Env, complain: (problem: string) => void) {
 
   return {
     find,
+    complain,
     oneOf,
     flag: (...names: string[]) => oneOf("true", "false")(...names) === "true",
     count: reader("a whole number above 0", (text) => (/^0*[1-9]\d*$/.test(text) ? Number(text) : undefined)),

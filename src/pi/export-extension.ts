@@ -11,8 +11,9 @@ import { attempt } from "../support/attempt.ts";
 import type { NoticeOptions } from "../support/notice.ts";
 import { inheritedTrace } from "../support/trace-headers.ts";
 import { DRAFT_CHANNEL, listen, ownMessages, type RequestDraft } from "./bus.ts";
-import { isSubSession, isTui } from "./cli.ts";
+import { isPiCli, isSubSession, isTui } from "./cli.ts";
 import { registerExportCommand } from "./export-command.ts";
+import { propagateToModel } from "./export-propagation.ts";
 import { defineExtension } from "./load-once.ts";
 import { notify } from "./notices.ts";
 
@@ -21,6 +22,7 @@ export interface ExportExtensionOptions extends StorageOptions, NoticeOptions {
   hostTracing: Tracing;
   /** Changes what the built-in exporter hears. */
   adapt(tracing: Tracing): Tracing;
+  propagateToModel: boolean;
 }
 
 /** Serves any other emitter of the v1 events. */
@@ -57,9 +59,13 @@ function hearOthers(pi: ExtensionAPI, tracing: () => Tracing | undefined): void 
 function setUp(pi: ExtensionAPI, options: Partial<ExportExtensionOptions>): void {
   let shared: LazyPipeline | undefined;
   let sessionId: string | undefined;
+  let project: string | undefined;
 
   function pipeline(): LazyPipeline | undefined {
-    if (!options.hostTracing) shared ??= sharedPipeline(options);
+    if (options.hostTracing) return undefined;
+    // The CLI cuts off a slow connection as it exits. A host may not.
+    const connectMs = isPiCli() ? Number.POSITIVE_INFINITY : undefined;
+    shared ??= sharedPipeline({ agentDir: options.agentDir, project, connectMs, quietAboutFile: true });
     return shared;
   }
 
@@ -74,6 +80,7 @@ function setUp(pi: ExtensionAPI, options: Partial<ExportExtensionOptions>): void
 
   function enterSession(_event: unknown, ctx: ExtensionContext): void {
     sessionId = ctx.sessionManager.getSessionId();
+    project = ctx.cwd;
     sendNoticesTo(ctx);
   }
   pi.on("session_start", enterSession);
@@ -85,6 +92,11 @@ function setUp(pi: ExtensionAPI, options: Partial<ExportExtensionOptions>): void
     if (sessionId === draft.sessionId || (!sessionId && !draft.tracing)) draft.tracing = tracing();
   });
   hearOthers(pi, tracing);
+  propagateToModel(
+    pi,
+    () => sessionId,
+    () => ((options.propagateToModel ?? pipeline()?.config.propagateToModel) ? tracing() : undefined),
+  );
 
   pi.on("agent_start", enterSession);
   pi.on("after_provider_response", () => void pipeline()?.load());

@@ -12,13 +12,15 @@ export interface OtelExportOptions
     Pick<TelemetryOptions, "meter" | "parent"> {
   /** Spans go to this tracer, and the host delivers them. Without it, the `OTEL_*` variables decide. */
   tracer?: Tracer;
+  /** Whether model requests carry `traceparent`, which tells the provider the trace's ID. */
+  propagateToModel?: boolean;
 }
 
 /** The exporter, for an SDK host's `extensionFactories`. */
 export function otelExport({ tracer, meter, parent, ...options }: OtelExportOptions = {}): Extension {
   return extension.withOptions(
     tracer
-      ? { hostTracing: mapOnto({ tracer, meter, parent }) }
+      ? { hostTracing: mapOnto({ tracer, meter, parent }), propagateToModel: options.propagateToModel }
       : { ...options, adapt: (builtIn) => underParent(builtIn, parent) },
   );
 }

@@ -29,7 +29,19 @@ describeEachPi("a whole trace", (pi) => {
     expect(lasted(tool)).toBeGreaterThanOrEqual(600);
     expect(lasted(second)).toBeGreaterThanOrEqual(200);
 
-    const chat = (input, output, usd) => ({
+    const identity = {
+      "gen_ai.conversation.id": box.entries()[0].id,
+      "pi.turn_budget.request_id": armed.requestId,
+      "pi.turn_budget.correlation_id": "build-42",
+      "pi.turn_budget.nested": false,
+    };
+    const chat = (input, output, usd, finishReason) => ({
+      ...identity,
+      "gen_ai.response.model": "scripted",
+      "gen_ai.response.finish_reasons": [finishReason],
+      "gen_ai.response.time_to_first_chunk": expect.any(Number),
+      "gen_ai.usage.cache_write.input_tokens": 0,
+      "gen_ai.usage.cost": expect.closeTo(usd, 9),
       "gen_ai.operation.name": "chat",
       "gen_ai.provider.name": "local",
       "gen_ai.request.model": "scripted",
@@ -39,9 +51,14 @@ describeEachPi("a whole trace", (pi) => {
       "gen_ai.usage.cache_creation.input_tokens": 0,
       "pi.turn_budget.cost_usd": expect.closeTo(usd, 9),
     });
-    expect(first.attributes).toEqual(chat(100, 25, 0.125));
-    expect(second.attributes).toEqual(chat(400, 100, 0.5));
+    expect(first.attributes).toEqual(chat(100, 25, 0.125, "tool_call"));
+    expect(second.attributes).toEqual(chat(400, 100, 0.5, "stop"));
+    const firstChunkMs = Math.round(1000 * second.attributes["gen_ai.response.time_to_first_chunk"]);
+    expect(firstChunkMs).toBeGreaterThanOrEqual(200);
+    expect(firstChunkMs).toBeLessThanOrEqual(lasted(second));
     expect(tool.attributes).toEqual({
+      ...identity,
+      "gen_ai.tool.call.id": "call_0_0",
       "gen_ai.operation.name": "execute_tool",
       "gen_ai.tool.name": "bash",
       "error.type": "tool_error",
@@ -53,10 +70,9 @@ describeEachPi("a whole trace", (pi) => {
     expect(request.attributes).toEqual({
       "gen_ai.operation.name": "invoke_agent",
       "gen_ai.agent.name": "pi",
-      "gen_ai.conversation.id": box.entries()[0].id,
-      "pi.turn_budget.request_id": armed.requestId,
-      "pi.turn_budget.correlation_id": "build-42",
-      "pi.turn_budget.nested": false,
+      "gen_ai.provider.name": "local",
+      "gen_ai.request.model": "scripted",
+      ...identity,
       "pi.turn_budget.budget_ms": 45_000,
       "pi.turn_budget.elapsed_ms": released.elapsedMs,
       "pi.turn_budget.outcome": "released",

@@ -51,7 +51,7 @@ describe("the standard variables", () => {
     expect(otlp.spans[0].attributes["pi.turn_budget.outcome"]).toBe("rel");
   });
 
-  test("the four metrics count what is not sampled, with few labels and an instance each", async () => {
+  test("the metrics count what is not sampled, with few labels and an instance each", async () => {
     const otlp = await collector();
     for (const elapsedMs of [400, 1000])
       await pipelineTo(otlp.url, { OTEL_TRACES_SAMPLER: "always_off" }).request(elapsedMs);
@@ -60,12 +60,18 @@ describe("the standard variables", () => {
     expect(new Set(otlp.points.map(({ resource }) => resource["service.instance.id"])).size).toBe(2);
     const labels = { "pi.turn_budget.nested": false, "pi.turn_budget.outcome": "expired" };
     expect(
-      otlp.points.slice(4).map(({ name, attributes, value, sum }) => [name, attributes, value, sum]),
+      otlp.points.slice(5).map(({ name, attributes, value, sum }) => [name, attributes, value, sum]),
     ).toEqual([
       ["pi.turn_budget.armed", { "pi.turn_budget.nested": false }, 1, undefined],
       ["pi.turn_budget.requests", { ...labels, "pi.turn_budget.stop_reason": "time" }, 1, undefined],
       ["pi.turn_budget.duration", labels, 1, 1],
       ["pi.turn_budget.utilization", labels, 1, 1],
+      [
+        "pi.turn_budget.time",
+        { "pi.turn_budget.nested": false, "pi.turn_budget.kind": "other" },
+        1,
+        undefined,
+      ],
     ]);
     expect(otlp.points[3].sum).toBe(0.4);
   });
@@ -84,10 +90,19 @@ describe("the standard variables", () => {
     ).toEqual(values);
   });
 
+  test("processes that are given one instance ID still have series of their own", async () => {
+    const otlp = await collector();
+    const env = { OTEL_RESOURCE_ATTRIBUTES: "service.instance.id=runner-1" };
+    for (let run = 0; run < 3; run++) await pipelineTo(otlp.url, env).request();
+    expect(otlp.total("pi.turn_budget.requests")).toBe(3);
+  });
+
   test("an idle process keeps reporting, and retries what waits", async () => {
     const otlp = await collector({ misbehave: answering(503) });
     await pipelineTo(otlp.url, { OTEL_METRIC_EXPORT_INTERVAL: "200" }).request(5, 500);
     otlp.misbehave = undefined;
-    await expect.poll(() => otlp.spans.length > 0 && otlp.points.length >= 8, { timeout: 15_000 }).toBe(true);
+    await expect
+      .poll(() => otlp.spans.length > 0 && otlp.points.length >= 10, { timeout: 15_000 })
+      .toBe(true);
   });
 });

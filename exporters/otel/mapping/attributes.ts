@@ -20,16 +20,23 @@ export function stopReasonOf(event: TerminalEvent, summary: Summary | undefined)
   return event.eventType === EXPIRED ? "time" : summary?.stopReason;
 }
 
+/** On every span, so that the steps of a request that was killed can still be found. */
+export function identityAttributes(event: ArmedEvent, opening: Opening | undefined): Attributes {
+  return {
+    "gen_ai.conversation.id": opening?.sessionId,
+    "pi.turn_budget.request_id": event.requestId,
+    "pi.turn_budget.correlation_id": event.correlationId,
+    [NESTED]: opening?.nested ?? false,
+  };
+}
+
 export function armedAttributes(event: ArmedEvent, opening: Opening | undefined): Attributes {
   return {
     ...opening?.attributes,
+    ...identityAttributes(event, opening),
     "gen_ai.operation.name": "invoke_agent",
     "gen_ai.agent.name": opening?.name ?? "pi",
-    "gen_ai.conversation.id": opening?.sessionId,
-    "pi.turn_budget.request_id": event.requestId,
     "pi.turn_budget.budget_ms": event.budgetMs,
-    "pi.turn_budget.correlation_id": event.correlationId,
-    [NESTED]: opening?.nested ?? false,
   };
 }
 
@@ -97,24 +104,68 @@ const PROVIDER_NAMES = new Map<string | undefined, string>([
   ["xai", "x_ai"],
 ]);
 
+/** Where the conventions' name for a finish reason is not Pi's. */
+const FINISH_REASONS = new Map([["toolUse", "tool_call"]]);
+
+const PATH = /^(?:[~.]*[/\\]|[a-z]:[/\\]|file:)|\\|\.(?:gguf|ggml|bin|safetensors|onnx|llamafile)$/i;
+
+/** A local model's ID may be the path of its file or folder. */
+const withoutPath = (name: string) => (PATH.test(name) ? name.replace(/^.*[/\\](?=.)/s, "") : name);
+
 export function spanName({ kind, name }: Pick<Activity, "kind" | "name">): string {
-  return `${OPERATIONS[kind]} ${name}`;
+  return `${OPERATIONS[kind]} ${withoutPath(name)}`;
+}
+
+/** The model or the tool, which is also what the counters go by. */
+export function subjectOf(step: Pick<Activity, "kind" | "name" | "provider">): Attributes {
+  const { kind, name, provider } = step;
+  if (kind === "tool") return { "gen_ai.tool.name": withoutPath(name) };
+  if (!callsModel(step) && kind !== "usage") return {};
+  return {
+    ...(provider && { "gen_ai.provider.name": PROVIDER_NAMES.get(provider) ?? provider }),
+    "gen_ai.request.model": withoutPath(name),
+  };
+}
+
+function responseAttributes({
+  name,
+  responseModel,
+  finishReason,
+  firstChunkMs,
+  failure,
+}: Activity): Attributes {
+  // Pi names the model that answered only where it is another than the one asked.
+  const model = responseModel ?? (finishReason && !failure ? name : undefined);
+  return {
+    "gen_ai.response.model": model && withoutPath(model),
+    "gen_ai.response.finish_reasons": finishReason && [FINISH_REASONS.get(finishReason) ?? finishReason],
+    "gen_ai.response.time_to_first_chunk": firstChunkMs && firstChunkMs / 1000,
+  };
+}
+
+function usageAttributes({ usage, reasoningTokens, usageIncomplete }: Activity): Attributes {
+  return {
+    "gen_ai.usage.input_tokens": usage && totalInputTokens(usage),
+    "gen_ai.usage.output_tokens": usage?.outputTokens,
+    "gen_ai.usage.reasoning.output_tokens": reasoningTokens,
+    "gen_ai.usage.cache_read.input_tokens": usage?.cacheReadTokens,
+    "gen_ai.usage.cache_write.input_tokens": usage?.cacheWriteTokens,
+    // Langfuse reads these two.
+    "gen_ai.usage.cache_creation.input_tokens": usage?.cacheWriteTokens,
+    "gen_ai.usage.cost": usage?.usd,
+    "pi.turn_budget.cost_usd": usage?.usd,
+    "pi.turn_budget.usage_incomplete": usageIncomplete || undefined,
+  };
 }
 
 export function activityAttributes(activity: Activity, overrunMs: number): Attributes {
-  const { kind, name, usage, failure } = activity;
-  const model = callsModel(activity) || kind === "usage" ? activity : undefined;
+  const { kind, failure } = activity;
   return {
+    ...subjectOf(activity),
+    ...responseAttributes(activity),
+    ...usageAttributes(activity),
     "gen_ai.operation.name": kind === "model" || kind === "tool" ? OPERATIONS[kind] : undefined,
-    "gen_ai.tool.name": kind === "tool" ? name : undefined,
-    "gen_ai.provider.name": PROVIDER_NAMES.get(model?.provider) ?? model?.provider,
-    "gen_ai.request.model": model?.name,
-    "gen_ai.usage.input_tokens": usage && totalInputTokens(usage),
-    "gen_ai.usage.output_tokens": usage?.outputTokens,
-    "gen_ai.usage.cache_read.input_tokens": usage?.cacheReadTokens,
-    "gen_ai.usage.cache_creation.input_tokens": usage?.cacheWriteTokens,
-    "pi.turn_budget.cost_usd": usage?.usd,
-    "pi.turn_budget.usage_incomplete": activity.usageIncomplete || undefined,
+    "gen_ai.tool.call.id": activity.callId,
     "pi.turn_budget.overrun_ms": overrunMs > 0 ? overrunMs : undefined,
     "error.type": failure === "error" ? `${kind}_error` : failure,
   };

@@ -1,13 +1,5 @@
-import {
-  type Context,
-  context,
-  type Meter,
-  ROOT_CONTEXT,
-  type Span,
-  type Tracer,
-  trace,
-} from "@opentelemetry/api";
-import type { ActivityRecord, Opening } from "../../../src/contract/activity.ts";
+import { type Context, context, ROOT_CONTEXT, type Span, type Tracer, trace } from "@opentelemetry/api";
+import type { Activity, ActivityRecord, Opening, Started } from "../../../src/contract/activity.ts";
 import {
   ARMED,
   type ArmedEvent,
@@ -15,7 +7,7 @@ import {
   type TerminalEvent,
 } from "../../../src/contract/events.ts";
 import type { Tracing } from "../../../src/core/observer.ts";
-import { createInstruments } from "./metrics.ts";
+import { createInstruments, type SimpleMeter } from "./metrics.ts";
 import { Recent } from "./recent.ts";
 import { closeRequestSpan, closeStepSpan, openRequestSpan, openStepSpan, type RequestSpan } from "./spans.ts";
 import { fromHeaders, toHeaders } from "./trace-context.ts";
@@ -28,7 +20,7 @@ const ENDED_REQUESTS_KEPT = 256;
 
 export interface MappingOptions {
   tracer: Tracer;
-  meter?: Meter;
+  meter?: SimpleMeter;
   /** The parent of a request that has none of its own. By default there is none. */
   ambientParent?(): Context;
   /** Whether the spans go anywhere, so that others may name them as their parent. */
@@ -77,20 +69,32 @@ export function createMapping(options: MappingOptions): Mapping {
     const request = open.take(event.requestId);
     if (!request) return;
     ended.set(event.requestId, request);
-    instruments?.countEnded(request.nested, event, request.summary);
+    instruments?.countEnded(request, event);
     closeRequestSpan(request, event);
     options.onClose?.();
+  }
+
+  function startStep(request: RequestSpan, step: Started): void {
+    openStepSpan(tracer, request, step);
+    if (instruments) request.time.begin(step);
+  }
+
+  function endStep(request: RequestSpan, step: Activity): void {
+    if (instruments) request.time.end(step);
+    instruments?.countSpend(step);
+    closeStepSpan(tracer, request, step);
   }
 
   return {
     onEvent: (event: BudgetEvent) => (event.eventType === ARMED ? start(event) : end(event)),
     onRecord(record: ActivityRecord) {
       if (record.type === "opening") openings.set(record.requestId, record);
+      if (record.type === "refused") instruments?.countRefused(record);
       const request = find(record.requestId);
       if (!request) return;
       // A backoff is none until it has ended.
-      if (record.type === "started" && record.kind !== "retry") openStepSpan(tracer, request, record);
-      else if (record.type === "activity") closeStepSpan(tracer, request, record);
+      if (record.type === "started" && record.kind !== "retry") startStep(request, record);
+      else if (record.type === "activity") endStep(request, record);
       else if (record.type === "extended") request.budgetMs = record.budgetMs;
       else if (record.type === "summary") request.summary = record;
       else if (record.type === "settled") options.onSettled?.();

@@ -1,4 +1,5 @@
 import {
+  type Attributes,
   type Context,
   type HrTime,
   type Span,
@@ -18,11 +19,14 @@ import type { ArmedEvent, TerminalEvent } from "../../../src/contract/events.ts"
 import {
   activityAttributes,
   armedAttributes,
+  identityAttributes,
   spanName,
   stopReasonOf,
+  subjectOf,
   summaryAttributes,
   terminalAttributes,
 } from "./attributes.ts";
+import { TimeShares } from "./time-shares.ts";
 
 export interface RequestSpan {
   span: Span;
@@ -30,6 +34,8 @@ export interface RequestSpan {
   startedAt: number;
   budgetMs: number;
   nested: boolean;
+  identity: Attributes;
+  time: TimeShares;
   /** Pi fails only when its model does. Another loop may for any reason. */
   isPi: boolean;
   /** The spans of the steps that are running. */
@@ -59,6 +65,8 @@ export function openRequestSpan(
     startedAt,
     budgetMs: event.budgetMs,
     nested: opening?.nested ?? false,
+    identity: identityAttributes(event, opening),
+    time: new TimeShares(),
     isPi: name === "pi",
     steps: new Map(),
   };
@@ -89,16 +97,24 @@ function describeFailure(
   return `budget of ${event.budgetMs} ms expired${longest ? ` in ${spanName(longest)}` : ""}`;
 }
 
+/** The request's model is the last that its loop called. */
+function nameModel({ span }: RequestSpan, step: Omit<Started, "type">): void {
+  if (step.kind === "model" && step.parentStepId === undefined && span.isRecording())
+    span.setAttributes(subjectOf(step));
+}
+
 export function openStepSpan(tracer: Tracer, request: RequestSpan, step: Omit<Started, "type">): Span {
   const span = tracer.startSpan(
     spanName(step),
     {
       kind: step.kind === "model" ? SpanKind.CLIENT : SpanKind.INTERNAL,
       startTime: hrTime(request.startedAt, step.startMs),
+      attributes: request.identity,
     },
     trace.setSpan(request.parent, request.steps.get(step.parentStepId) ?? request.span),
   );
   request.steps.set(step.stepId, span);
+  nameModel(request, step);
   return span;
 }
 
@@ -107,6 +123,7 @@ export function closeStepSpan(tracer: Tracer, request: RequestSpan, activity: Ac
   request.steps.delete(activity.stepId);
   // Only now is it known which model answered.
   span.updateName(spanName(activity));
+  nameModel(request, activity);
   span.setAttributes(activityAttributes(activity, activity.endMs - request.budgetMs));
   if (activity.failure) span.setStatus({ code: SpanStatusCode.ERROR });
   span.end(hrTime(request.startedAt, activity.endMs));

@@ -23,8 +23,10 @@ const CLAIM_MARGIN_MS = 30_000;
 const LONGEST_CLAIM_MS = 3_600_000;
 
 export interface Outbox {
-  /** A `cumulative` batch takes the place of the last such one. */
-  add(signal: Signal, account: Account, batch: Batch, cumulative?: boolean): Entry;
+  /** `replaces` is the ID of a batch of this process that the new one makes needless. */
+  add(signal: Signal, account: Account, batch: Batch, replaces?: string): Entry;
+  /** Claims a batch of this process, if it still waits and has had no fault. */
+  takeBack(id: string): boolean;
   /** Oldest first. Files of another version or origin are neither listed nor touched. */
   list(): Entry[];
   isOwn(entry: Entry): boolean;
@@ -74,7 +76,8 @@ export function openOutbox(dir: string, onDiskError: (error: unknown) => void): 
   const unsaved = new Map<string, string>();
   /** New batches stay claimed until their first try, so that no one reads half a file or takes it for a backlog. */
   const untried = new Set<string>();
-  let lastCumulative: Entry | undefined;
+  /** By ID, under their current names. */
+  const own = new Map<string, Entry>();
   let written = 0;
 
   const claimFor = (forMs: number): Claim => ({
@@ -82,6 +85,12 @@ export function openOutbox(dir: string, onDiskError: (error: unknown) => void): 
     pid: process.pid,
     until: Date.now() + Math.min(forMs + CLAIM_MARGIN_MS, LONGEST_CLAIM_MS),
   });
+
+  function isFree({ claim, fileName }: Entry): boolean {
+    if (!claim || untried.has(fileName) || claim.until < Date.now()) return true;
+    // A process in another container cannot be seen from here, so its claim holds until it runs out.
+    return claim.host === host && !isAlive(claim.pid);
+  }
 
   function rename(entry: Entry, marks: Marks, claim?: Claim): boolean {
     const fileName = formatName(entry.id, marks, claim);
@@ -95,11 +104,12 @@ export function openOutbox(dir: string, onDiskError: (error: unknown) => void): 
       return false;
     }
     Object.assign(entry, { fileName, marks, claim });
-    if (entry.id === lastCumulative?.id) lastCumulative = entry;
+    if (own.has(entry.id)) own.set(entry.id, entry);
     return true;
   }
 
-  function remove({ fileName }: Entry): boolean {
+  function remove({ id, fileName }: Entry): boolean {
+    own.delete(id);
     untried.delete(fileName);
     try {
       if (!unsaved.delete(fileName)) unlinkSync(join(dir, fileName));
@@ -110,14 +120,16 @@ export function openOutbox(dir: string, onDiskError: (error: unknown) => void): 
   }
 
   return {
-    add(signal, account, batch, cumulative) {
+    add(signal, account, batch, replaces = "") {
+      const outdated = own.get(replaces);
+      const { refused, heldUntil } = outdated?.marks ?? {};
       const text = JSON.stringify(batch);
       const size = { count: batch.spans?.length ?? 1, bytes: text.length };
       const id = formatId(
         { createdAt: Date.now(), signal, writer, ...size, ...account.stamp(writer) },
         written++,
       );
-      const fileName = formatName(id, {}, claimFor(0));
+      const fileName = formatName(id, { refused, heldUntil }, claimFor(0));
       try {
         mkdirSync(dir, { recursive: true, mode: 0o700 });
         writeFileSync(join(dir, fileName), text, { mode: 0o600, flag: "wx" });
@@ -128,20 +140,22 @@ export function openOutbox(dir: string, onDiskError: (error: unknown) => void): 
       }
       untried.add(fileName);
       const entry = parseName(fileName) as Entry;
-      if (cumulative && lastCumulative) remove(lastCumulative);
-      if (cumulative) lastCumulative = entry;
+      own.set(id, entry);
+      if (outdated) remove(outdated);
       return entry;
+    },
+    takeBack(id) {
+      const entry = own.get(id);
+      return (
+        entry !== undefined && !entry.marks.faults && isFree(entry) && rename(entry, entry.marks, claimFor(1))
+      );
     },
     list() {
       const names = [...(attempt(() => readdirSync(dir)) ?? []), ...unsaved.keys()];
       return names.flatMap((name) => parseName(name) ?? []).sort((a, b) => a.createdAt - b.createdAt);
     },
     isOwn: (entry) => entry.writer === writer,
-    isFree({ claim, fileName }) {
-      if (!claim || untried.has(fileName) || claim.until < Date.now()) return true;
-      // A process in another container cannot be seen from here, so its claim holds until it runs out.
-      return claim.host === host && !isAlive(claim.pid);
-    },
+    isFree,
     claim: (entry, forMs) => rename(entry, entry.marks, claimFor(forMs)),
     read: ({ fileName }) => unsaved.get(fileName) ?? attempt(() => readFileSync(join(dir, fileName), "utf8")),
     putBack: (entry, marks) => void rename(entry, { ...entry.marks, ...marks }),
