@@ -21,6 +21,6 @@ export function waterfall(request: ReceivedSpan, spans: ReceivedSpan[]): string 
     return `${(indent + span.name).padEnd(20)} ${bar.padEnd(WIDTH)} ${duration.padStart(7)}  ${note}`.trimEnd();
   }
 
-  const title = `${request.attributes["pi.turn_budget.outcome"]}, trace ${request.traceId}`;
+  const title = `${request.attributes["pi.turn_budget.stop_reason"]}, trace ${request.traceId}`;
   return [title, row(request, ""), ...children.map((child) => row(child, "  "))].join("\n");
 }

@@ -8,8 +8,8 @@ import type { Stop } from "./scope.ts";
 const CALL_TIME_FACTOR = 2;
 /** A tenth of the budget up to this much is kept however quick the calls have been. */
 const SAFE_CALL_MS = 15_000;
-/** For the commands to end and the call to start. */
-const CHANGEOVER_MS = 500;
+/** For the commands to end, which may take their whole grace, and the call to start. */
+const CHANGEOVER_MS = 1200;
 
 /** Keeps back what one last model call needs, judged by the request's own calls, and says when to make it. */
 export class WrapUp implements Observer {

@@ -1,5 +1,6 @@
 // What the CLI's own session does to the process. No other session gets here.
 import { flushTelemetry } from "../../exporters/otel/flush.ts";
+import { attempt } from "../support/attempt.ts";
 import { processWide } from "../support/process-wide.ts";
 
 /** As `timeout` exits. */
@@ -21,8 +22,23 @@ export function exitWith(code: number): void {
   exit.code = Math.max(exit.code ?? 0, code);
 }
 
+/** Pi has turned `process.stdout.write` to stderr, to keep stdout for its own answer. */
+export function printAnswer(text: string): void {
+  Object.getPrototypeOf(process.stdout).write.call(process.stdout, `${text}\n`);
+}
+
+/** Node waits at exit for its threads, and one that reads a named pipe or a dead mount never returns. */
+function leaveBlockedThreads(): void {
+  if (!process.getActiveResourcesInfo().some((resource) => /^(FSReq|GetAddrInfo)/.test(resource))) return;
+  // Before Node 22.15 there is no way out that keeps the exit code.
+  const { execve } = process as { execve?(file: string, args: string[]): never };
+  attempt(() => execve?.("/bin/sh", ["sh", "-c", `exit ${exit.code}`]));
+  process.kill(process.pid, "SIGKILL");
+}
+
 export async function exitNow(): Promise<void> {
   await flushTelemetry(HURRIED_FLUSH_MS);
+  process.on("exit", leaveBlockedThreads);
   process.exit();
 }
 

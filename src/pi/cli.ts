@@ -55,3 +55,8 @@ export function isQuitting(ctx: ExtensionContext): boolean {
 export function isDisposed(ctx: ExtensionContext): boolean {
   return attempt(() => ctx.cwd) === undefined;
 }
+
+/** `pi -p`, whose stdout is the answer as text. 0.73.1 has no `ctx.mode`. */
+export function printsText(ctx: ExtensionContext): boolean {
+  return isHeadlessCli(ctx) && (ctx.mode ?? process.argv[process.argv.indexOf("--mode") + 1]) !== "json";
+}

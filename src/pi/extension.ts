@@ -6,8 +6,10 @@ import { watchDialogs } from "./dialogs.ts";
 import { registerHooks } from "./hooks.ts";
 import { keepRecords } from "./keeping.ts";
 import { defineExtension } from "./load-once.ts";
+import { withholdQueued } from "./queued.ts";
 import { keepStoppedWork } from "./resume.ts";
 import { Session, type TurnBudgetOptions } from "./session.ts";
+import { ShellCommands } from "./shell-commands.ts";
 import { handleStops } from "./stops.ts";
 import { wrapUpInTime } from "./wrap-up.ts";
 
@@ -20,13 +22,15 @@ function setUp(pi: ExtensionAPI, options: Partial<ExtensionOptions>): void {
   const session = new Session(pi, options);
   session.follow(() => void options.onSession?.(session));
   encloseChildren(pi, session);
-  wrapUpInTime(pi, session, () => {});
-  // After those two, so that a call is counted only once they have let it through.
+  const commands = new ShellCommands(pi, session);
+  wrapUpInTime(pi, session, commands);
+  withholdQueued(pi, session);
+  // After those, so that a call is counted only once they have let it through.
   registerHooks(pi, session);
   keepRecords(pi, session);
   session.follow(showCountdown);
   session.follow(watchDialogs);
-  handleStops(pi, session);
+  handleStops(pi, session, commands);
   keepStoppedWork(pi, session);
 
   pi.registerFlag("budget", {

@@ -13,8 +13,11 @@ export function keepRecords(pi: ExtensionAPI, session: Session): void {
         (record.type === "opening" || record.type === "summary") && history.append(record),
     };
   });
-  session.follow(({ ctx, settings }) =>
-    settings.values.evidence === false ? undefined : { onEvent: createEvidenceWriter(ctx.cwd) },
+  // A sub-agent's would appear in the middle of its parent's request.
+  session.follow(({ request, ctx, settings }) =>
+    settings.values.evidence === false || request.caller
+      ? undefined
+      : { onEvent: createEvidenceWriter(ctx.cwd) },
   );
   session.follow(() => ({ onEvent: (event) => pi.appendEntry(RECEIPT_TYPE, event) }));
 }

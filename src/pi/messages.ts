@@ -36,5 +36,9 @@ export function* walkBack({ sessionManager }: ExtensionContext): Generator<Sessi
   for (; entry; entry = entry.parentId ? sessionManager.getEntry(entry.parentId) : undefined) yield entry;
 }
 
-export const textOf = (answer: AssistantMessage | undefined) =>
-  answer?.content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n") ?? "";
+export function textOf(message: { content: string | { type: string; text?: string }[] } | undefined): string {
+  const { content = "" } = message ?? {};
+  return typeof content === "string"
+    ? content
+    : content.flatMap(({ type, text }) => (type === "text" && text) || []).join("\n");
+}

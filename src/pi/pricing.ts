@@ -10,7 +10,7 @@ type Model = NonNullable<ExtensionContext["model"]>;
 
 const hasPrice = ({ cost }: Model) => cost.input > 0 || cost.output > 0;
 
-/** Pi takes the cost from what OpenRouter bills, where that is nothing too. */
+/** Pi takes the cost from what OpenRouter bills. */
 const isBilled = ({ provider, baseUrl }: Model) =>
   provider === "openrouter" || baseUrl?.includes("openrouter.ai");
 
@@ -44,6 +44,6 @@ export function checkMeasured(
     return true;
   }
   const model = usage.usd === 0 && attempt(() => ctx.modelRegistry.find(answer.provider, answer.model));
-  const unpriced = model && !hasPrice(model) && !isBilled(model);
+  const unpriced = model && !hasPrice(model) && !answer.usage.cost?.totalFromProvider;
   return Boolean(unpriced) && request.cannotMeasure(["usd"], noPrice(answer.provider, answer.model));
 }

@@ -11,11 +11,15 @@ import type { Session } from "./session.ts";
 
 const STOP_TYPE = "pi-turn-budget-stop";
 
-/** The note on a stop that the model has not heard of, or has not worked since. */
-function pendingNote(ctx: ExtensionContext): string | undefined {
+/** The note on a stop since which the model has done no work, and whether it has been sent. */
+function findNote(ctx: ExtensionContext): { text: string; sent: boolean } | undefined {
+  const sent: unknown[] = [];
   for (const entry of walkBack(ctx)) {
-    if (entry.type === "custom" && entry.customType === STOP_TYPE) return String(Object(entry.data).text);
-    // What old Pi adds as it winds down is all aborted or a tool's.
+    if (entry.type === "custom_message") sent.push(entry.content);
+    if (entry.type === "custom" && entry.customType === STOP_TYPE) {
+      const text = String(Object(entry.data).text);
+      return { text, sent: sent.includes(text) };
+    }
     const answer = entry.type === "message" && entry.message.role === "assistant" && entry.message;
     if (answer && answer.stopReason !== "aborted" && answer.stopReason !== "error") return undefined;
   }
@@ -36,8 +40,10 @@ export function keepStoppedWork(pi: ExtensionAPI, session: Session): void {
   }));
 
   pi.on("before_agent_start", (_event, ctx) => {
-    const content = session.isShut() ? undefined : pendingNote(ctx);
-    return content ? { message: { customType: NOTICE_TYPE, content, display: false } } : undefined;
+    const note = session.isShut() ? undefined : findNote(ctx);
+    return note && !note.sent
+      ? { message: { customType: NOTICE_TYPE, content: note.text, display: false } }
+      : undefined;
   });
 }
 
@@ -49,7 +55,7 @@ export async function resumeStoppedWork(
 ): Promise<undefined> {
   if (session.request)
     throw new InvalidValue("A request is still under way, so there is nothing to continue yet.");
-  if (!pendingNote(ctx))
+  if (!findNote(ctx))
     throw new InvalidValue(
       "No budget has stopped this session's last request, so there is nothing to continue.",
     );

@@ -1,10 +1,11 @@
-// What Pi does for one request, as that request's steps. Only names, times and counts pass through here.
+// What Pi does for one request, as that request's steps. The request hears only names, times and counts.
 import type { ExtensionContext, ToolExecutionEndEvent } from "@earendil-works/pi-coding-agent";
 import type { Ending } from "../contract/activity.ts";
 import { isFree, noUsage, usageBeyond } from "../core/limits.ts";
 import type { Request, Step, StepResult } from "../core/request.ts";
 import { attempt } from "../support/attempt.ts";
-import { type AssistantMessage, modelName, toUsage, usageOf, walkBack } from "./messages.ts";
+import { isDisposed } from "./cli.ts";
+import { type AssistantMessage, modelName, textOf, toUsage, usageOf, walkBack } from "./messages.ts";
 import { checkMeasured, foreseeNoCost } from "./pricing.ts";
 
 /** Pi's own tools, which cost nothing. */
@@ -32,6 +33,7 @@ export class Steps {
   /** A queue, as 0.73.1 can start a call before it reports the end of the last. */
   readonly #modelCalls: ModelCall[] = [];
   readonly #tools = new Map<string, Step>();
+  #earlierText = "";
   #backoff?: Step;
   #compaction?: Step;
   #seenEntryId: string | null;
@@ -40,6 +42,11 @@ export class Steps {
     this.request = request;
     this.#ctx = ctx;
     this.#seenEntryId = ctx.sessionManager.getLeafId();
+  }
+
+  /** The last thing that the model has said in this request. It goes to the user and the model, never into a record. */
+  get textSoFar(): string {
+    return textOf(this.answer) || this.#earlierText;
   }
 
   get isBackingOff(): boolean {
@@ -97,6 +104,7 @@ export class Steps {
       provider: ctx.model?.provider,
     });
     if (!step) return void (request.barrier && request.stop(request.barrier));
+    this.#earlierText = this.textSoFar;
     this.answer = undefined;
     this.#modelCalls.push({ step, signal: ctx.signal });
   }
@@ -158,7 +166,9 @@ export class Steps {
     this.request.end(step, result);
   }
 
-  settle(ending: Ending): void {
+  settle(reported: Ending): void {
+    // To Pi, a run that `dispose()` has cut off simply ends.
+    const ending = isDisposed(this.#ctx) ? "shutdown" : reported;
     const cutShort = this.request.check() || ending === "aborted" || ending === "shutdown";
     this.chargeCutCalls();
     // A failed call opens a backoff, which was none if Pi gave up instead of retrying.

@@ -1,39 +1,62 @@
-// What follows when a budget stops a request: the notice, the exit code, and a bound on the wait for Pi.
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+// What follows when a budget stops a request: the notice, the answer so far, the exit code, and a bound on the wait for Pi.
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isBudgetStop, type Summary } from "../contract/activity.ts";
 import { attempt } from "../support/attempt.ts";
-import { describeUnmeasured, stopNotice, stuckNotice } from "../views/notice.ts";
-import { ownsProcess } from "./cli.ts";
-import { EXIT_STOPPED, exitNow, exitWith, watchTermination } from "./cli-process.ts";
+import { describeUnmeasured, type StopCircumstances, stopNotice, stuckNotice } from "../views/notice.ts";
+import { isTui, ownsProcess, printsText } from "./cli.ts";
+import { EXIT_STOPPED, exitNow, exitWith, printAnswer, watchTermination } from "./cli-process.ts";
+import { walkBack } from "./messages.ts";
 import type { Session } from "./session.ts";
+import type { ShellCommands } from "./shell-commands.ts";
 
 /** How long after a stop Pi may take to wind down. */
 const GRACE_MS = 2000;
 
-export function handleStops(pi: ExtensionAPI, session: Session): void {
-  /** When a headless Pi must be gone, if its last request was stopped. */
-  let exitBy: number | undefined;
+/** `pi -p` prints the last message, if that is a whole answer. */
+function endsOnAnswer(ctx: ExtensionContext): boolean {
+  for (const entry of walkBack(ctx)) {
+    if (entry.type === "custom_message") return false;
+    if (entry.type !== "message") continue;
+    return entry.message.role === "assistant" && !["aborted", "error"].includes(entry.message.stopReason);
+  }
+  return false;
+}
+
+export function handleStops(pi: ExtensionAPI, session: Session, commands: ShellCommands): void {
+  /** Of a headless Pi whose last request was stopped: what it has to show, and when it must be gone. */
+  let stopped: { answer: string; exitBy: number } | undefined;
+
+  function printOnce(): void {
+    if (!stopped?.answer) return;
+    printAnswer(stopped.answer);
+    stopped.answer = "";
+  }
 
   session.follow(({ request, steps, ctx, settings: { ceiling } }) => {
     const reader = session.readerOf(ctx);
-    const close = () => session.close(ctx);
-    const unwatch = ownsProcess(ctx) && watchTermination({ close, reopen: session.lifecycle.reopen });
-    let hadQueuedInput = false;
+    let queuedInput: StopCircumstances["queuedInput"];
     let graceTimer: NodeJS.Timeout | undefined;
-    exitBy = undefined;
+    stopped = undefined;
+
+    function close(): void {
+      session.close(ctx);
+      commands.finishNow();
+    }
+    const unwatch = ownsProcess(ctx) && watchTermination({ close, reopen: session.lifecycle.reopen });
 
     function onStuck(): void {
-      if (reader !== "script") {
+      if (reader === "script") {
+        printOnce();
+        close();
+        void exitNow();
+      } else {
         session.tell(
           ctx,
           stuckNotice(request.timeline.summarize(request.elapsedMs()).running),
           "warning",
           request,
         );
-        return;
       }
-      close();
-      void exitNow();
     }
 
     function announce(summary: Summary): void {
@@ -43,38 +66,50 @@ export function handleStops(pi: ExtensionAPI, session: Session): void {
         ? steps.runningTools
         : summary.running.filter(({ kind }) => kind === "tool");
       const ranTool = steps.ranTool || underWay.length > 0;
-      const lines = stopNotice(request, summary, {
+      const circumstances = {
         reader,
         ceiling,
-        hadQueuedInput,
+        queuedInput,
         awaitingApproval,
         ranTool,
-      });
-      session.tell(ctx, lines, "warning", request);
+        background: commands.background(),
+      };
+      session.tell(ctx, stopNotice(request, summary, circumstances), "warning", request);
       graceTimer = setTimeout(onStuck, GRACE_MS);
-      if (reader !== "script") return void graceTimer.unref();
-      exitWith(EXIT_STOPPED);
-      exitBy = performance.now() + GRACE_MS;
+      if (reader === "script") exitWith(EXIT_STOPPED);
+      else graceTimer.unref();
+    }
+
+    function conclude(summary: Summary): void {
+      const isStop = isBudgetStop(summary.stopReason);
+      if (reader === "script" && (isStop || request.signal.aborted)) {
+        const answer = printsText(ctx) ? steps.textSoFar : "";
+        stopped = { answer, exitBy: isStop ? performance.now() + GRACE_MS : Number.POSITIVE_INFINITY };
+      }
+      if (isStop) announce(summary);
+      else if (request.unmeasured)
+        session.tell(ctx, `Turn budget: ${describeUnmeasured(request.unmeasured)}`, "warning", request);
     }
 
     return {
       onStop() {
-        hadQueuedInput = attempt(() => ctx.hasPendingMessages()) ?? false;
+        if (attempt(() => ctx.hasPendingMessages())) queuedInput = isTui(ctx) ? "editor" : "queue";
       },
       onRecord(record) {
-        if (record.type === "summary" && isBudgetStop(record.stopReason)) announce(record);
-        else if (record.type === "summary" && request.unmeasured) {
-          session.tell(ctx, `Turn budget: ${describeUnmeasured(request.unmeasured)}`, "warning", request);
-        } else if (record.type === "settled") {
-          clearTimeout(graceTimer);
-          if (unwatch) unwatch();
-        }
+        if (record.type === "summary") conclude(record);
+        if (record.type !== "settled") return;
+        clearTimeout(graceTimer);
+        if (unwatch) unwatch();
       },
     };
   });
 
-  // A stopped request may have left something that holds the process.
-  pi.on("session_shutdown", ({ reason }) => {
-    if (reason === "quit" && exitBy) setTimeout(exitNow, Math.max(0, exitBy - performance.now())).unref();
+  pi.on("session_shutdown", ({ reason }, ctx) => {
+    if (reason !== "quit" || !stopped) return;
+    if (endsOnAnswer(ctx)) stopped.answer = "";
+    printOnce();
+    // The request may have left something that holds the process.
+    if (Number.isFinite(stopped.exitBy))
+      setTimeout(exitNow, Math.max(0, stopped.exitBy - performance.now())).unref();
   });
 }

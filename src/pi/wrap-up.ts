@@ -5,13 +5,18 @@ import { labelOf } from "../core/scope.ts";
 import { WrapUp } from "../core/wrap-up.ts";
 import { describeLeft } from "../views/status.ts";
 import { LAST_CALL, NO_MORE_TOOLS, NOTICE_TYPE, timeIsShort } from "../views/to-model.ts";
+import { isCurrentPi } from "./lifecycle.ts";
 import type { Session } from "./session.ts";
+import type { ShellCommands } from "./shell-commands.ts";
 
 /** A model may try one more tool before it answers. */
 const MOST_LAST_CALLS = 2;
 
-export function wrapUpInTime(pi: ExtensionAPI, session: Session, stopCommands: () => void): void {
+export function wrapUpInTime(pi: ExtensionAPI, session: Session, commands: ShellCommands): void {
   let open: { plan: WrapUp; told?: "mark" | "last call"; lastCalls: number } | undefined;
+
+  // Old Pi can put a message after a tool's result only through its steering queue.
+  const delivery = isCurrentPi(pi) ? { triggerTurn: false } : { deliverAs: "steer" as const };
 
   session.follow(({ request, steps }) => {
     const percent = labelOf(request, "wrapUpPercent");
@@ -30,7 +35,7 @@ export function wrapUpInTime(pi: ExtensionAPI, session: Session, stopCommands: (
         return;
       }
       request.cutShortBy ??= request.timeStop();
-      stopCommands();
+      commands.stop();
     };
     return {
       onTick: watchReserve,
@@ -60,10 +65,7 @@ export function wrapUpInTime(pi: ExtensionAPI, session: Session, stopCommands: (
     request.wrapUpMs ??= request.elapsedMs();
     const left = describeLeft(request).join(", ");
     const content = due === "mark" ? timeIsShort(left) : LAST_CALL;
-    pi.sendMessage(
-      { customType: NOTICE_TYPE, content, display: false },
-      { triggerTurn: false, deliverAs: "steer" },
-    );
+    pi.sendMessage({ customType: NOTICE_TYPE, content, display: false }, delivery);
     const what = due === "mark" ? "told to wrap up" : "asked for its last answer";
     session.tell(ctx, `Turn budget: with ${left} left, the model was ${what}.`, "warning", request);
   }

@@ -40,7 +40,7 @@ export function parsePs(output: string): ProcessInfo[] {
   );
 }
 
-export const PS_ARGUMENTS = ["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat=", "-o", "comm="];
+const PS_ARGUMENTS = ["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat=", "-o", "comm="];
 
 /** Those that are alive. Nothing where they cannot be listed. */
 export function listProcesses(): ProcessInfo[] | undefined {

@@ -109,13 +109,28 @@ export function describeStop(request: Request, stop: Stop): string {
   return `Turn budget of ${owner ? `${formatElapsed(budgetMs)}, all that ${owner} left,` : formatBudget(budgetMs)} expired.`;
 }
 
+const QUEUED = {
+  editor: "What you queued was not run, and is back in the editor.",
+  queue: "What you queued was not run, and no other prompt will run it.",
+};
+
+const MOST_JOBS_NAMED = 5;
+
+function describeJobs(jobs: string[]): string {
+  const more = jobs.length - MOST_JOBS_NAMED;
+  return jobs.slice(0, MOST_JOBS_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}
+
 export interface StopCircumstances {
   reader: Reader;
   ceiling: Budget;
-  hadQueuedInput: boolean;
+  /** Where the messages that were queued for the request are now, if there were any. */
+  queuedInput?: keyof typeof QUEUED;
   /** The tools under way had not been approved, so none had started. */
   awaitingApproval: boolean;
   ranTool: boolean;
+  /** The jobs that finished commands left running. */
+  background: string[];
 }
 
 /** Ends with what to type, and no full stop to take for a part of it. */
@@ -146,7 +161,7 @@ function advise(
 
 /** What a user needs to take the next step, a sentence or two per line. */
 export function stopNotice(request: Request, summary: Summary, circumstances: StopCircumstances): string[] {
-  const { hadQueuedInput, awaitingApproval, ranTool } = circumstances;
+  const { queuedInput, awaitingApproval, ranTool, background } = circumstances;
   const stop = request.outcome as Stop;
   const { running } = summary;
   const during = awaitingApproval ? "Waiting for approval" : "Running";
@@ -156,7 +171,8 @@ export function stopNotice(request: Request, summary: Summary, circumstances: St
     `Spent: ${describeSpend(summary)}.`,
     ...(stop.reason === "time" ? [`${during} at the deadline: ${describeRunning(running)}.`] : []),
     ...(ranTool ? ["Side effects may already have happened."] : []),
-    ...(hadQueuedInput ? ["What you queued was kept, but not run."] : []),
+    ...(background.length > 0 ? [`Left running in the background: ${describeJobs(background)}.`] : []),
+    ...(queuedInput ? [QUEUED[queuedInput]] : []),
     ...advise(request, (stop.reason === "wrap_up" && request.cutShortBy) || stop, running, circumstances),
   ];
 }

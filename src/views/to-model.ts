@@ -32,3 +32,7 @@ export function youWereStopped(cause: string, during: string | undefined, stream
   );
   return streamed ? `${facts}\nYour reply was cut off after this text:\n\n${streamed}` : facts;
 }
+
+export const WITHHELD = toModel(
+  "A message that was queued for the stopped request has been withdrawn. Ignore it.",
+);

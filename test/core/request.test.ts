@@ -181,11 +181,11 @@ test("wrap-up keeps twice the slowest call's time and one call's spend from the 
   request.spend(step, costing(0.3));
   request.end(step);
 
-  expect(request.terms()).toMatchObject({ deadline: 49_500, limits: { usd: 0.7, modelCalls: 8 } });
+  expect(request.terms()).toMatchObject({ deadline: 48_800, limits: { usd: 0.7, modelCalls: 8 } });
   expect([plan.isAtMark(), plan.reserveReached("modelCalls")]).toEqual([false, undefined]);
   call(request, 0.2);
   expect([plan.isAtMark(), plan.reserveReached("modelCalls").reason]).toEqual([true, "usd"]);
-  clock.advance(44_499);
+  clock.advance(43_799);
   expect(plan.reserveReached("toolCalls")).toBeUndefined();
   clock.advance(1);
   expect(plan.reserveReached("toolCalls").reason).toBe("time");

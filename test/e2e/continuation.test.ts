@@ -109,24 +109,6 @@ describeEachPi("one request", (pi) => {
 });
 
 describeEachPi("after expiry", (pi) => {
-  test("a queued follow-up waits, and the next prompt sees it and the partial work", async () => {
-    const box = await sandbox(pi, { script: [bash("echo partial-$((6*7))"), SILENT] });
-    const client = rpc(box);
-    await client.prompt("/budget 2s");
-    await client.prompt("task");
-    await box.asked(2);
-    await client.prompt("queued-text", { streamingBehavior: "followUp" });
-    await box.settled();
-    expect(box.model.requests).toHaveLength(2);
-    expect(client.notices().join()).toContain("What you queued was kept");
-
-    await client.prompt("next");
-    await box.settled(2);
-    expect(box.stopReasons()).toEqual(["time", "completed"]);
-    expect(box.model.requests.at(-1).text).toContain("partial-42");
-    expect(box.model.requests.at(-1).text).toContain("queued-text");
-  });
-
   test.for(Object.entries(WAYS_TO_START))("%s from agent_end restarts nothing", async ([, start]) => {
     const box = await sandbox(pi, {
       script: [SILENT],

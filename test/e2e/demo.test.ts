@@ -10,18 +10,19 @@ const demo = (env = {}) =>
     env: { PATH: process.env.PATH, ...env },
   });
 
-test("the demo prints a released and an expired trace", async () => {
+test("the demo prints a request that completes, one that expires and one that wraps up, with their traces", async () => {
   const { stdout } = await demo();
   expect(stdout).toMatch(
-    /exit 0[\s\S]*exit 124[\s\S]*released, trace[\s\S]*expired, trace[\s\S]*execute_tool bash .*▒.*aborted/,
+    /exit 0.*Now the slow ones.*exit 124.*Not done: .*exit 124.*completed, trace.*time, trace.*▒ .*aborted.*wrap_up, trace/s,
   );
 });
 
 test("the demo sends to an endpoint that is set", async () => {
   const otlp = await collector();
   await demo({ OTEL_EXPORTER_OTLP_ENDPOINT: otlp.url });
-  expect(otlp.requestSpans().map(({ attributes }) => attributes["pi.turn_budget.outcome"])).toEqual([
-    "released",
-    "expired",
+  expect(otlp.requestSpans().map(({ attributes }) => attributes["pi.turn_budget.stop_reason"])).toEqual([
+    "completed",
+    "time",
+    "wrap_up",
   ]);
 });

@@ -23,3 +23,17 @@ test.for([
   expect(readdirSync(outside)).toEqual(["precious"]);
   expect(readFileSync(join(outside, "precious"), "utf8")).toBe("mine");
 });
+
+test("no evidence is there while a request runs, and what else is in .pi stays", () => {
+  const project = scratchDir();
+  const found = () => readdirSync(project, { recursive: true }).sort();
+  const [armed, released] = requestEvents(10);
+  const write = createEvidenceWriter(project);
+  for (const event of [armed, released, armed]) write(event);
+  expect(found()).toEqual([]);
+
+  write(released);
+  writeFileSync(join(project, ".pi/settings.json"), "{}");
+  write(armed);
+  expect(found()).toEqual([".pi", ".pi/settings.json"]);
+});

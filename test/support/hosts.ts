@@ -41,17 +41,22 @@ export function rpc(box: Sandbox, args: string[] = [], env?: Env) {
   };
 }
 
-/** Runs `body` as an SDK host. It has `pi` (the SDK), `ours` (`pi-turn-budget/pi`) and `open(factories)`. */
+/** The specifier of one of the built entries, as source text. */
+export const built = (entry: string) =>
+  JSON.stringify(new URL(`../../dist/${entry}.js`, import.meta.url).href);
+
+/** Runs `body` as an SDK host. It has `pi` (the SDK), `ours` (`pi-turn-budget/pi`), `kit` (`pi-turn-budget`) and `open(factories)`. */
 export function sdkHost(box: Sandbox, body: string, env?: Env) {
   const script = box.write(
     "host.mjs",
     `import * as pi from ${JSON.stringify(box.pi.sdk)};
-    import * as ours from ${JSON.stringify(new URL("../../dist/pi.js", import.meta.url).href)};
-    async function open(extensionFactories = [], loaderOptions = {}) {
+    import * as ours from ${built("pi")};
+    import * as kit from ${built("index")};
+    async function open(extensionFactories = [], loaderOptions = {}, sessionOptions = {}) {
       const place = { cwd: process.cwd(), agentDir: process.env.PI_CODING_AGENT_DIR };
       const resourceLoader = new pi.DefaultResourceLoader({ ...place, extensionFactories, ...loaderOptions });
       await resourceLoader.reload();
-      return (await pi.createAgentSession({ ...place, resourceLoader })).session;
+      return (await pi.createAgentSession({ ...place, resourceLoader, ...sessionOptions })).session;
     }
     ${body}`,
   );

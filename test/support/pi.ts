@@ -37,6 +37,8 @@ export type Env = Record<string, string | undefined>;
 
 export interface SandboxOptions {
   script?: Script;
+  /** The model's API, by default OpenAI's. */
+  wire?: "openai" | "anthropic";
   env?: Env;
   /** A folder that exists, to run in instead of a scratch one. */
   project?: string;
@@ -95,11 +97,9 @@ export async function createSandbox(pi: Pi, options: SandboxOptions = {}) {
   mkdirSync(cwd, { recursive: true });
   const cost = { input: 1000, output: 1000, cacheRead: 0, cacheWrite: 0 };
   const models = [{ id: "scripted", cost }, { id: "unpriced" }];
-  write("agent/models.json", {
-    providers: {
-      local: { baseUrl: `${model.url}/v1`, api: "openai-completions", apiKey: "scripted-key", models },
-    },
-  });
+  const openAi = { baseUrl: `${model.url}/v1`, api: "openai-completions" };
+  const wire = options.wire === "anthropic" ? { baseUrl: model.url, api: "anthropic-messages" } : openAi;
+  write("agent/models.json", { providers: { local: { ...wire, apiKey: "scripted-key", models } } });
   write("agent/settings.json", {
     defaultProvider: "local",
     defaultModel: "scripted",
