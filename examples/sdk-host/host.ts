@@ -1,35 +1,36 @@
-// Two sessions at once, each with its own budget and correlation ID, in one trace of the host's.
+// A service that embeds Pi: each call has its own allowance and ID, within its tenant's, in one trace of the host's.
 //   npx tsx examples/sdk-host/host.ts
 import {
   createAgentSession,
+  createBashTool,
   DefaultResourceLoader,
-  type ExtensionAPI,
   getAgentDir,
   SessionManager,
 } from "@earendil-works/pi-coding-agent";
-import { EXPIRED, RELEASED } from "pi-turn-budget";
-import { otelExport, type TurnBudgetOptions, turnBudget } from "pi-turn-budget/pi";
+import { type BudgetOptions, createAllowance } from "pi-turn-budget";
+import { otelExport, turnBudget } from "pi-turn-budget/pi";
 import { provider, tracer } from "./tracing.ts";
 
-async function ask(prompt: string, budget: TurnBudgetOptions): Promise<void> {
-  // `prompt()` resolves after an expiry too. The events are what tell the two apart.
-  function reportOutcome(pi: ExtensionAPI): void {
-    pi.events.on(RELEASED, () => console.log(`${budget.correlationId}: released`));
-    pi.events.on(EXPIRED, () => console.log(`${budget.correlationId}: expired`));
-  }
+const tenant = createAllowance({ modelCalls: 200, attributes: { "tenant.id": "acme" } });
 
-  const resourceLoader = new DefaultResourceLoader({
-    cwd: process.cwd(),
-    agentDir: getAgentDir(),
-    extensionFactories: [turnBudget(budget), otelExport({ tracer }), reportOutcome],
-  });
+async function openSession() {
+  const cwd = process.cwd();
+  // The results below say all that its notices would.
+  const budget = turnBudget({ onNotice() {} });
+  const extensionFactories = [budget, otelExport({ tracer })];
+  const resourceLoader = new DefaultResourceLoader({ cwd, agentDir: getAgentDir(), extensionFactories });
   await resourceLoader.reload();
-  const { session } = await createAgentSession({ resourceLoader, sessionManager: SessionManager.inMemory() });
-  try {
-    await session.prompt(prompt);
-  } finally {
-    session.dispose();
-  }
+  // With this, a Pi that a command starts spends from the same call.
+  const customTools = [createBashTool(cwd, { spawnHook: budget.spawnHook })];
+  const sessionManager = SessionManager.inMemory();
+  return (await createAgentSession({ resourceLoader, customTools, sessionManager })).session;
+}
+
+async function ask(prompt: string, options: BudgetOptions): Promise<void> {
+  const session = await openSession();
+  const call = createAllowance({ parent: tenant, ...options });
+  const { stopReason, usage } = await call.run(() => session.prompt(prompt)).finally(() => session.dispose());
+  console.log(`${options.correlationId}: ${stopReason}, $${usage.usd}`);
 }
 
 // Each request's span becomes a child of the span that is active at `prompt()`.

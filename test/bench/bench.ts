@@ -2,12 +2,23 @@
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { NEWEST_PI } from "../support/pi.ts";
+import { ledger, scopes } from "./core.ts";
 import { mapping } from "./mapping.ts";
 import { exitDelay, startUp } from "./one-shot.ts";
 import { commands, startUpAtScale } from "./scale.ts";
 import { sharpness, warmSession } from "./warm.ts";
 
-const SECTIONS = { startUp, exitDelay, warmSession, sharpness, mapping, commands, startUpAtScale };
+const SECTIONS = {
+  startUp,
+  exitDelay,
+  warmSession,
+  sharpness,
+  scopes,
+  ledger,
+  mapping,
+  commands,
+  startUpAtScale,
+};
 
 const { values, positionals } = parseArgs({
   options: { rounds: { type: "string", default: "60" } },

@@ -9,7 +9,7 @@ import { describe, expect, test } from "vitest";
 import { collector, describeEachPi, sandbox } from "../support/e2e.ts";
 import { SILENT } from "../support/fixtures.ts";
 import { bash, type Script } from "../support/model.ts";
-import { type Env, type Pi, ROOT, readJsonLines, type SandboxOptions } from "../support/pi.ts";
+import { type Env, NEWEST_PI, type Pi, ROOT, readJsonLines, type SandboxOptions } from "../support/pi.ts";
 
 const TSX = createRequire(import.meta.url).resolve("tsx");
 
@@ -33,6 +33,28 @@ async function exampleBox(pi: Pi, options: SandboxOptions) {
   };
 }
 
+test("the plain loop gets a full trace, with no Pi", async () => {
+  const otlp = await collector();
+  const box = await exampleBox(NEWEST_PI, { env: { OTEL_EXPORTER_OTLP_ENDPOINT: otlp.url } });
+
+  const { code, stdout, stderr } = await box.example("plain-loop/loop.ts");
+
+  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  const { traceId, spanId } = otlp.spans.at(-1);
+  expect(stdout).toMatch(
+    new RegExp(`cart.test.js fails.\ncompleted after \\d+ ms, for \\$0.02\nTrace ${traceId}\n$`),
+  );
+  expect(otlp.spans).toMatchObject([
+    ...["chat gpt", "execute_tool search", "chat gpt"].map((name) => ({
+      name,
+      traceId,
+      parentSpanId: spanId,
+    })),
+    { name: "invoke_agent triage", attributes: { "pi.turn_budget.total_cost_usd": 0.02 } },
+  ]);
+  expect(otlp.total("pi.turn_budget.requests")).toBe(1);
+});
+
 describeEachPi("the examples", (pi) => {
   test.each([
     { installed: "is not", settings: { packages: [] } },
@@ -51,8 +73,8 @@ describeEachPi("the examples", (pi) => {
 
       expect(code).toBe(0);
       expect(stdout.trim().split("\n").sort()).toEqual([
-        "review-7/audit: expired",
-        "review-7/summary: released",
+        "review-7/audit: time, $0",
+        "review-7/summary: completed, $0.11",
       ]);
       const review = otlp.spans.find(({ name }) => name === "review");
       const request = (correlationId: string, budgetMs: number, outcome: string) => ({
@@ -61,7 +83,8 @@ describeEachPi("the examples", (pi) => {
         resource: { "service.name": "review-bot" },
         attributes: {
           "pi.turn_budget.correlation_id": correlationId,
-          "pi.turn_budget.budget_ms": budgetMs,
+          "pi.turn_budget.budget_ms": expect.toSatisfy((ms) => ms <= budgetMs && ms > budgetMs - 2000),
+          "tenant.id": "acme",
           "pi.turn_budget.outcome": outcome,
         },
       });
