@@ -1,6 +1,6 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { attempt } from "../support/attempt.ts";
-import type { NoticeLevel } from "../support/notice.ts";
+import { type NoticeLevel, writeLines } from "../support/notice.ts";
 import { printable } from "../support/printable.ts";
 import { mainContext } from "./cli.ts";
 
@@ -16,5 +16,5 @@ export function notify(
 ): void {
   const text = [lines].flat().map(printable).join("\n");
   const ui = uiOf(ctx) ?? uiOf(mainContext());
-  attempt(() => (ui ? ui.notify(text, level) : process.stderr.write(`${text}\n`)));
+  attempt(() => (ui ? ui.notify(text, level) : writeLines(text)));
 }

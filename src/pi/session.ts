@@ -195,7 +195,10 @@ export class Session {
     try {
       around = whereAmI();
       const settings = this.settings(ctx, around);
-      if (this.mistake) throw new InvalidValue(this.mistake);
+      const { mistake } = this;
+      // A script's later prompts were all written before it, but a host's user has been told now.
+      if (!isHeadlessCli(ctx)) this.mistake = undefined;
+      if (mistake) throw new InvalidValue(mistake);
       const { budgetMs, ...limits } = budgetFor(settings, byOwner ? this.override : undefined);
       const request = newRequest(
         {

@@ -110,8 +110,7 @@ export class LedgerFile implements Journal {
   /** Applies the whole lines that are new, and says how `own` fared among them. */
   #catchUp(own?: string): boolean | undefined {
     const size = this.#size();
-    // A file that was removed starts again, and this process still knows what it held.
-    if (size < this.#readBytes) this.#readBytes = this.#checkpointBytes = 0;
+    if (size < this.#readBytes) return this.#startAgain();
     if (size === this.#readBytes) return undefined;
     const bytes = readBytes(this.path, this.#readBytes, size);
     const whole = bytes.lastIndexOf("\n") + 1;
@@ -125,6 +124,14 @@ export class LedgerFile implements Journal {
       else this.#ledger.apply(entry);
     }
     return granted;
+  }
+
+  /** The file was removed. An owner puts back what it held. */
+  #startAgain(): undefined {
+    this.#inUse = false;
+    this.#readBytes = this.#checkpointBytes = 0;
+    if (!this.#isOwner) this.#ledger.spent = noSpend();
+    this.open();
   }
 
   #writeCheckpoint(): void {

@@ -16,6 +16,7 @@ export interface NoticeOptions {
   onNotice?(notice: Notice): void;
 }
 
-export function writeNotice({ text }: Notice): void {
-  process.stderr.write(`${printable(text)}\n`);
-}
+/** The console ignores a closed stderr, where a plain write would end the process. */
+export const writeLines = (text: string) => console.error("%s", text);
+
+export const writeNotice = ({ text }: Notice) => writeLines(printable(text));

@@ -4,6 +4,7 @@ import {
   existsSync,
   mkdirSync,
   readdirSync,
+  rmSync,
   statSync,
   utimesSync,
   writeFileSync,
@@ -21,6 +22,12 @@ import { scratchDir } from "../support/scratch.ts";
 
 const newPath = () => join(scratchDir(), "ledgers", "test.jsonl");
 const open = (path) => joinLedger(new Ledger(), path);
+
+function ownerOf(path) {
+  const ledger = new Ledger();
+  ledger.journal = new LedgerFile(ledger, path, "owner");
+  return ledger;
+}
 
 function useScratchAgentDir() {
   vi.stubEnv("PI_CODING_AGENT_DIR", scratchDir());
@@ -126,8 +133,7 @@ test("a newcomer to a long ledger reads only its end", () => {
 
 test("an owner makes no file, and brings its spend along when a guest has made one", () => {
   const path = newPath();
-  const owner = new Ledger();
-  owner.journal = new LedgerFile(owner, path, "owner");
+  const owner = ownerOf(path);
   owner.record({ spent: { usd: 1 } });
   owner.sync();
   expect(existsSync(dirname(path))).toBe(false);
@@ -148,4 +154,14 @@ test("ledgers that have lain for a week are removed, and a session's after three
   }
   open(join(dir, "new.jsonl"));
   expect(readdirSync(dir).sort()).toEqual(["new.jsonl", "recent.jsonl", "session-recent.jsonl", "swept"]);
+});
+
+test("an owner whose file was removed puts its spend back", () => {
+  const path = newPath();
+  const owner = ownerOf(path);
+  owner.journal.open();
+  owner.record({ spent: { usd: 1 } });
+  rmSync(path);
+  owner.sync();
+  expect([owner.spent.usd, open(path).spent.usd]).toEqual([1, 1]);
 });
