@@ -5,6 +5,7 @@ type Plugin = NonNullable<Options["esbuildPlugins"]>[number];
 
 const LAZY_CHUNKS = {
   pipeline: "exporters/otel/pipeline.ts",
+  terminal: "src/pi/terminal.ts",
 };
 
 /** Each file costs Pi's start a millisecond, so nothing is split off but what `import()` asks for. */
@@ -60,7 +61,7 @@ const extensions: Options = {
 
 const command: Options = { ...bundled, entry: { cli: "src/cli/main.ts" } };
 
-/** The OpenTelemetry SDK, loaded once there is something to export. */
+/** The OpenTelemetry SDK, loaded once there is something to export, and the views, once someone looks. */
 const lazy: Options = {
   ...bundled,
   entry: LAZY_CHUNKS,

@@ -1,58 +1,87 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { timeLeftBy } from "../core/scope.ts";
-import { whereAmI } from "../kit/place.ts";
-import { nextWords, parseBudgetCommand } from "../settings/command-line.ts";
-import { budgetFor } from "../settings/resolve.ts";
-import { BUDGET_NAMES, type Budget } from "../settings/table.ts";
+import { type BudgetCommand, nextWords, parseBudgetCommand } from "../settings/command-line.ts";
+import type { Budget } from "../settings/table.ts";
 import { InvalidValue } from "../settings/values.ts";
-import { openHistory } from "../store/history.ts";
+import { projectSettingsPath, userSettingsPath } from "../store/settings-files.ts";
 import { attempt } from "../support/attempt.ts";
-import { describeBudget, spellBudget } from "../views/format.ts";
-import { describeReport } from "../views/report.ts";
-import { describeStatus } from "../views/status.ts";
 import { isHeadlessCli } from "./cli.ts";
 import { EXIT_INVALID, exitWith } from "./cli-process.ts";
 import { completeWords } from "./completions.ts";
+import { describeDoing, showNextBudget } from "./countdown.ts";
+import { loadTerminal, showLast } from "./receipts.ts";
 import { resumeStoppedWork } from "./resume.ts";
 import type { Session } from "./session.ts";
+import { clearOverride, extendRequest, lookAhead, setOverride } from "./steering.ts";
 
 export function registerBudgetCommand(pi: ExtensionAPI, session: Session): void {
-  function setOverride(wanted: Budget, ctx: ExtensionContext): string {
-    const ceiling = attempt(() => session.settings(ctx).ceiling) ?? {};
-    const override = budgetFor({ values: {}, origins: {}, ceiling }, wanted);
-    const lowered = BUDGET_NAMES.some((name) => override[name] !== wanted[name]);
-    session.override = override;
-    session.mistake = undefined;
-    return `Next turn budget: ${describeBudget(override, spellBudget)}${lowered ? " (the most that the host allows)" : ""}`;
+  async function showStatus(ctx: ExtensionContext): Promise<string[]> {
+    const { describeStatus, describeProgress } = await loadTerminal();
+    const { steps, override } = session;
+    const { settings, inheritedMs } = lookAhead(session, ctx);
+    return [
+      ...describeStatus(settings, override, inheritedMs),
+      ...(steps ? describeProgress(steps.request, describeDoing(steps, ctx.cwd)) : []),
+    ];
   }
 
-  async function run(args: string, ctx: ExtensionContext): Promise<string | string[] | undefined> {
-    const command = parseBudgetCommand(args);
+  async function save(budget: Budget, project: boolean, ctx: ExtensionContext): Promise<string[]> {
+    const { saveDefaults, describeSaved } = await loadTerminal();
+    const path = project ? projectSettingsPath(ctx.cwd) : userSettingsPath(session.options);
+    saveDefaults(budget, project ? "project" : "user", path);
+    session.mistake = undefined;
+    return describeSaved(
+      budget,
+      path,
+      attempt(() => lookAhead(session, ctx).settings),
+    );
+  }
+
+  async function send(prompt: string, override: Budget, ctx: ExtensionContext): Promise<undefined> {
+    if (session.request || !ctx.isIdle())
+      throw new InvalidValue(
+        "A request is still under way, so the prompt was not sent. To give that one more time, use /budget +2m.",
+      );
+    session.tell(ctx, setOverride(session, override, ctx));
+    await session.prompt(prompt, ctx);
+  }
+
+  /** What changes a budget does so before any `await`: a client's next prompt may be waiting already. */
+  async function run(command: BudgetCommand, ctx: ExtensionContext): Promise<string | string[] | undefined> {
     switch (command.action) {
-      case "status":
-        return describeStatus(
-          session.settings(ctx),
-          session.override,
-          timeLeftBy(whereAmI().scope, performance.now()).ms,
-        );
-      case "report":
-        return describeReport(openHistory(session.options, ctx.cwd).read(), command, Date.now());
+      case "override":
+        return command.prompt
+          ? send(command.prompt, command.override, ctx)
+          : setOverride(session, command.override, ctx);
+      case "clear":
+        return clearOverride(session);
+      case "extend":
+        return void extendRequest(session, command.ms, ctx);
       case "continue":
         return resumeStoppedWork(session, command.override, ctx);
-      case "override":
-        return setOverride(command.override, ctx);
+      case "default":
+        return save(command.budget, command.project, ctx);
+      case "status":
+        return showStatus(ctx);
+      case "last":
+        return showLast(session, ctx);
+      case "report":
+        return (await loadTerminal()).showReport(session.options, ctx.cwd, command.period);
+      case "help":
+        return (await loadTerminal()).HELP;
     }
   }
 
   pi.registerCommand("budget", {
-    description: "Show the turn budget, set it for the next request (30s), or report on past requests",
+    description: "Show, set (30s), extend (+2m) or save the turn budget. See /budget help",
     getArgumentCompletions: completeWords(nextWords),
     async handler(args, ctx) {
       try {
-        const reply = await run(args, ctx);
+        const reply = await run(parseBudgetCommand(args), ctx);
         if (reply) session.tell(ctx, reply);
+        showNextBudget(session, ctx);
       } catch (error) {
-        if (!(error instanceof InvalidValue)) throw error;
+        // By name, as the bundle that loads late has a class of its own.
+        if (!(error instanceof Error) || error.name !== "InvalidValue") throw error;
         session.tell(ctx, `${error.message} Nothing was changed.`, "error");
         // With nobody there to read that, the next prompt would run without the limit that was meant.
         if (!ctx.hasUI) session.mistake = error.message;

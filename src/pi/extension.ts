@@ -1,15 +1,17 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { encloseChildren } from "./children.ts";
 import { registerBudgetCommand } from "./command.ts";
-import { showCountdown } from "./countdown.ts";
+import { showBudget } from "./countdown.ts";
 import { watchDialogs } from "./dialogs.ts";
 import { registerHooks } from "./hooks.ts";
 import { keepRecords } from "./keeping.ts";
 import { defineExtension } from "./load-once.ts";
 import { withholdQueued } from "./queued.ts";
+import { showReceipts } from "./receipts.ts";
 import { keepStoppedWork } from "./resume.ts";
 import { Session, type TurnBudgetOptions } from "./session.ts";
 import { ShellCommands } from "./shell-commands.ts";
+import { registerSteering } from "./steering.ts";
 import { handleStops } from "./stops.ts";
 import { wrapUpInTime } from "./wrap-up.ts";
 
@@ -28,7 +30,10 @@ function setUp(pi: ExtensionAPI, options: Partial<ExtensionOptions>): void {
   // After those, so that a call is counted only once they have let it through.
   registerHooks(pi, session);
   keepRecords(pi, session);
-  session.follow(showCountdown);
+  showReceipts(pi, session);
+  registerSteering(pi, session);
+  // After that, which may bring an override from the last session.
+  showBudget(pi, session);
   session.follow(watchDialogs);
   handleStops(pi, session, commands);
   keepStoppedWork(pi, session);

@@ -11,7 +11,7 @@ import {
   VARIABLES,
   type Values,
 } from "./table.ts";
-import { InvalidValue, parseOrRefuse } from "./values.ts";
+import { InvalidValue, parseOrRefuse, quote } from "./values.ts";
 
 export interface SettingsFile {
   path: string;
@@ -56,7 +56,7 @@ function checkKeys(file: SettingsFile | undefined, alsoKnown: string[]): void {
   const why = EXPORT_KEYS.includes(key)
     ? "is read from your own settings file alone"
     : `is not one of ${known.join(", ")}`;
-  throw new InvalidValue(`"${key.slice(0, 60)}" in ${file?.path} ${why}.`);
+  throw new InvalidValue(`${quote(key)} in ${file?.path} ${why}.`);
 }
 
 /** A mistyped name would otherwise leave a request without its limit. @throws InvalidValue */

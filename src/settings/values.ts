@@ -2,7 +2,9 @@
 import { isTimestamp } from "../contract/events.ts";
 
 /** A value that a user gave cannot be used. The message says what to give instead. */
-export class InvalidValue extends Error {}
+export class InvalidValue extends Error {
+  override readonly name = "InvalidValue";
+}
 
 export interface Form<Value> {
   /** What a valid value looks like, for error messages. */
@@ -10,12 +12,13 @@ export interface Form<Value> {
   parse(text: string): Value | undefined;
 }
 
+export const quote = (text: string) => `"${text.length > 60 ? `${text.slice(0, 60)}…` : text}"`;
+
 /** @throws InvalidValue */
 export function parseOrRefuse<Value>(name: string, text: string, { form, parse }: Form<Value>): Value {
   const value = parse(text.trim());
   if (value !== undefined) return value;
-  const shown = text.length > 60 ? `${text.slice(0, 60)}…` : text;
-  throw new InvalidValue(`${name} must be ${form}, not "${shown}".`);
+  throw new InvalidValue(`${name} must be ${form}, not ${quote(text)}.`);
 }
 
 const whole = (value: number) => (Number.isSafeInteger(value) ? value : undefined);
@@ -50,6 +53,20 @@ function parseCount(text: string): number | undefined {
 export const DURATION: Form<number> = {
   form: "a number above 0 with a unit, such as 30s, 2m or 1h",
   parse: parseDuration,
+};
+
+export interface Period {
+  text: string;
+  ms: number;
+}
+
+export const PERIOD: Form<Period> = {
+  form: "a period such as 7d, 12h or 2w",
+  parse(text) {
+    const [, count, unit = ""] = /^(\d+)\s*(d|days?|w|weeks?)$/.exec(text.toLowerCase()) ?? [];
+    const ms = Number(count) * (unit.startsWith("w") ? 7 : 1) * 86_400_000 || parseDuration(text);
+    return ms ? { text, ms } : undefined;
+  },
 };
 
 export const MILLISECONDS: Form<number> = {

@@ -1,16 +1,19 @@
 import * as v from "valibot";
 import type { Opening, Summary } from "../contract/activity.ts";
-import { SplitSchema, StopReasonSchema } from "../contract/activity-parser.ts";
+import { amount, SplitSchema, StopReasonSchema } from "../contract/activity-parser.ts";
 
 const ms = v.pipe(v.number(), v.minValue(0), v.maxValue(Number.MAX_SAFE_INTEGER));
+const timesByName = v.optional(v.array(v.tuple([v.string(), ms])));
 
 /** A request has one line from its start, and one more with `end` once that is known. */
-const LineSchema = v.object({
+export const LineSchema = v.object({
   v: v.literal(1),
   project: v.string(),
   id: v.string(),
   at: ms,
   budgetMs: ms,
+  /** A sub-agent's. */
+  nested: v.optional(v.boolean()),
   end: v.optional(
     v.object({
       reason: StopReasonSchema,
@@ -18,44 +21,37 @@ const LineSchema = v.object({
       split: SplitSchema,
       /** The tools that were running at expiry. */
       tools: v.array(v.string()),
+      /** With that of its sub-agents. Version 0.1.0 wrote nothing from here on. */
+      usd: v.optional(amount),
+      usageIncomplete: v.optional(v.boolean()),
+      extendedMs: v.optional(ms),
+      pausedMs: v.optional(ms),
+      byTool: timesByName,
+      byModel: timesByName,
     }),
   ),
 });
 
 export type HistoryLine = v.InferOutput<typeof LineSchema>;
+export type End = NonNullable<HistoryLine["end"]>;
+export type Times = Required<Pick<End, "byTool" | "byModel">>;
 
-/** The line break comes first, so that a torn line cannot swallow the next. */
-export function formatLine(project: string, record: Opening | Summary): string {
-  const { requestId: id, budgetMs } = record;
-  const line: HistoryLine = {
-    v: 1,
-    project,
-    id,
-    at: record.type === "opening" ? record.startedAt : Date.now(),
-    budgetMs,
+export function startLine(project: string, { requestId, startedAt, budgetMs, nested }: Opening): HistoryLine {
+  return { v: 1, project, id: requestId, at: startedAt, budgetMs, nested: nested || undefined };
+}
+
+export function endLine(start: HistoryLine, summary: Summary, times: Times): HistoryLine {
+  const { stopReason, budgetMs, elapsedMs, split, running, usage, extendedMs, pausedMs } = summary;
+  const end = {
+    reason: stopReason,
+    elapsedMs,
+    split,
+    tools: running.filter(({ kind }) => kind === "tool").map(({ name }) => name),
+    usd: usage.usd,
+    usageIncomplete: summary.usageIncomplete || undefined,
+    extendedMs,
+    pausedMs,
+    ...times,
   };
-  if (record.type === "summary") {
-    const tools = record.running.filter(({ kind }) => kind === "tool").map(({ name }) => name);
-    line.end = { reason: record.stopReason, elapsedMs: record.elapsedMs, split: record.split, tools };
-  }
-  return `\n${JSON.stringify(line)}`;
-}
-
-/** Nothing if the line is torn or of another version. */
-export function parseLine(json: string): HistoryLine | undefined {
-  try {
-    return v.parse(LineSchema, JSON.parse(json));
-  } catch {
-    return undefined;
-  }
-}
-
-/** The last line of each of the project's requests, the newest first. */
-export function parseRequests(text: string, project: string): HistoryLine[] {
-  const requests = new Map<string, HistoryLine>();
-  for (const json of text.split("\n").reverse()) {
-    const line = json.includes(project) ? parseLine(json) : undefined;
-    if (line?.project === project && !requests.get(line.id)?.end) requests.set(line.id, line);
-  }
-  return [...requests.values()];
+  return { ...start, at: start.at + elapsedMs, budgetMs, end };
 }

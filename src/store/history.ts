@@ -1,61 +1,66 @@
-import { appendFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
-import { join } from "node:path";
-import type { Opening, StopReason, Summary } from "../contract/activity.ts";
+// The requests of all projects, for the report.
+import { readdirSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import type { StopReason } from "../contract/activity.ts";
 import { attempt } from "../support/attempt.ts";
+import { findGitDir, readText } from "../support/git-dir.ts";
 import { identifyProject, type StorageOptions, storageDir } from "./folder.ts";
-import { formatLine, type HistoryLine, parseLine, parseRequests } from "./history-line.ts";
+import { type HistoryLine, LineSchema } from "./history-line.ts";
+import { appendLine, parseLine, readLines } from "./segments.ts";
 
-export const SEGMENT_BYTES = 1_000_000;
-export const SEGMENTS_KEPT = 4;
+export const SEGMENTS_KEPT = 6;
 
 export interface History {
-  append(record: Opening | Summary): void;
-  read(): HistoryLine[];
+  /** The last line of each of the project's requests, the newest first. */
+  requests: HistoryLine[];
+  /** When the oldest line of any project was written, in Unix milliseconds. */
+  since?: number;
 }
 
-const pathOf = (dir: string, segment: number) => join(dir, `${segment}.jsonl`);
+const historyDir = (options: StorageOptions) => join(storageDir(options), "history");
 
-function segmentsIn(dir: string): number[] {
-  const names = attempt(() => readdirSync(dir)) ?? [];
-  return names
-    .filter((name) => /^\d{1,15}\.jsonl$/.test(name))
-    .map((name) => Number.parseInt(name, 10))
-    .sort((a, b) => a - b);
+/** The key that the requests made in `cwd` are filed under: that of its repository, or else its own. */
+export function projectKey(cwd: string): string {
+  const folder = identifyProject(cwd);
+  const gitDir = findGitDir(folder.path);
+  const root = gitDir && basename(gitDir) === ".git" ? dirname(gitDir) : gitDir;
+  return (root && attempt(() => identifyProject(root).key)) || folder.key;
 }
 
-function readSegments(dir: string, segments: number[]): string {
-  return segments.map((segment) => attempt(() => readFileSync(pathOf(dir, segment), "utf8"))).join("\n");
+/** Version 0.1.0 filed each request under its own folder. */
+function projectKeys(cwd: string): string[] {
+  const gitDir = findGitDir(identifyProject(cwd).path);
+  const links = gitDir && join(gitDir, "worktrees");
+  const worktrees = links
+    ? (attempt(() => readdirSync(links)) ?? []).map((name) =>
+        dirname(resolve(links, name, readText(join(links, name, "gitdir")) ?? ".")),
+      )
+    : [];
+  const folders = [cwd, ...worktrees].flatMap((folder) => attempt(() => identifyProject(folder).key) ?? []);
+  return [projectKey(cwd), ...folders];
 }
 
-function writableSegment(dir: string): number {
-  const existing = segmentsIn(dir);
-  const newest = existing.at(-1) ?? 0;
-  if (newest && statSync(pathOf(dir, newest)).size < SEGMENT_BYTES) return newest;
-  mkdirSync(dir, { recursive: true, mode: 0o700 });
-  for (const old of existing.slice(0, 1 - SEGMENTS_KEPT)) rmSync(pathOf(dir, old), { force: true });
-  return newest + 1;
+export function appendHistory(options: StorageOptions, line: HistoryLine): void {
+  appendLine(historyDir(options), SEGMENTS_KEPT, line);
 }
 
-/**
- * One project's view of the history that all projects share. It is a series of numbered files
- * that are only appended to and deleted, never renamed, so processes need no lock.
- */
-export function openHistory(options: StorageOptions, cwd: string): History {
-  const dir = join(storageDir(options), "history");
-  const project = () => identifyProject(cwd).key;
-  return {
-    append(record) {
-      appendFileSync(pathOf(dir, writableSegment(dir)), formatLine(project(), record), { mode: 0o600 });
-    },
-    read: () => parseRequests(readSegments(dir, segmentsIn(dir)), project()),
-  };
+export function parseHistory(lines: string[], projects: string[]): History {
+  const requests = new Map<string, HistoryLine>();
+  for (const json of lines.toReversed()) {
+    const line = projects.some((key) => json.includes(key)) ? parseLine(LineSchema, json) : undefined;
+    if (line && projects.includes(line.project) && !requests.get(line.id)?.end) requests.set(line.id, line);
+  }
+  const oldest = lines.find((json) => parseLine(LineSchema, json));
+  return { requests: [...requests.values()], since: parseLine(LineSchema, oldest)?.at };
+}
+
+export function readHistory(options: StorageOptions, cwd: string): History {
+  return parseHistory(readLines(historyDir(options), SEGMENTS_KEPT), projectKeys(cwd));
 }
 
 /** How a recent request of any project ended, if it has. `storage` is this package's folder. */
 export function findEnding(storage: string, requestId: string): StopReason | undefined {
-  const dir = join(storage, "history");
-  const text = readSegments(dir, segmentsIn(dir).slice(-2));
-  const at = text.lastIndexOf(`"id":"${requestId}"`);
-  const [line = ""] = at < 0 ? [] : text.slice(text.lastIndexOf("\n", at) + 1).split("\n", 1);
-  return parseLine(line)?.end?.reason;
+  const id = `"id":"${requestId}"`;
+  const json = readLines(join(storage, "history"), 2).findLast((line) => line.includes(id));
+  return parseLine(LineSchema, json)?.end?.reason;
 }

@@ -32,6 +32,9 @@ export function formatBudget(ms: number): string {
   return `${count}${unit.short}`;
 }
 
+/** A budget in a form that `/budget` and the settings files take. */
+export const typedBudget = (ms: number) => (ms % 1000 === 0 ? formatBudget(ms) : `${ms / 1000}s`);
+
 /** A budget in words: `30 seconds`. */
 export function spellBudget(ms: number): string {
   const { count, unit } = inLargestUnit(ms);
@@ -53,8 +56,15 @@ export function formatElapsed(ms: number): string {
   return tenths < 600 ? `${tenths / 10}s` : formatClock(Math.round(ms / 1000));
 }
 
+/** Exactly if it is whole seconds, which an inherited budget is not. */
+export const formatAllowed = (ms: number) => (ms % 1000 === 0 ? formatBudget(ms) : formatElapsed(ms));
+
 /** At least two decimals, and up to six: `$0.50`, `$0.0012`. */
 export const formatUsd = (usd: number) => `$${usd.toFixed(6).replace(/0{1,4}$/, "")}`;
+
+/** A cost, rounded for reading: `$0.14`, `$0.0012`. */
+export const formatCost = (usd: number) =>
+  formatUsd(Number(usd < 0.01 ? usd.toPrecision(2) : usd.toFixed(2)));
 
 const NOUNS = { tokens: "token", toolCalls: "tool call", modelCalls: "model call" };
 

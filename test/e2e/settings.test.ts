@@ -7,8 +7,8 @@ import { describeEachPi, rpc, sandbox } from "../support/e2e.ts";
 import { extension, SHORT_BUDGET, SILENT } from "../support/fixtures.ts";
 import { readJsonLines } from "../support/pi.ts";
 
-const status = (base, override, effective) =>
-  `Default: 2m\nSession base: ${base}\nNext turn override: ${override}\nEffective next turn: ${effective}`;
+const status = (base, override, effective, source = "PI_TURN_BUDGET_MS") =>
+  `Default: 2m\nSession base: ${base}\nNext turn override: ${override}\nEffective next turn: ${effective}\nFrom ${source}: ${base}`;
 
 describeEachPi("settings", (pi) => {
   test("/budget shows, sets and spends an override, with no model call of its own", async () => {
@@ -35,7 +35,7 @@ describeEachPi("settings", (pi) => {
     expect(await box.run(["--budget", "1 h", "-p", "/budget"])).toMatchObject({
       code: 0,
       stdout: "",
-      stderr: `${status("1h", "none", "1h")}\n`,
+      stderr: `${status("1h", "none", "1h", "--budget")}\n`,
     });
   });
 
@@ -91,7 +91,12 @@ describeEachPi("settings", (pi) => {
     });
     await box.run(["-p", "first", "/budget 2s", "second"]);
     const { stderr } = await box.run(["-p", "/budget report 7d"]);
-    expect(stderr).toMatch(/last 7d\nRequests: 2\nExpired: 1 of 2 ended \(50%\)\nUnknown outcome: 0\n/);
+    expect(stderr).toMatch(
+      /last 7d\nThe history covers only part.*\nRequests: 2\n {2}Completed: 1 of 2 .*\n {2}Expired: 1 of 2 /,
+    );
+    expect(stderr).toMatch(
+      /\nCost: \$0.22, \$0.11 a request\n.*\nTools by time: bash .*\nModels by time: scripted /s,
+    );
     expect(stderr).toMatch(/Running at expiry: bash \(1\)\nSuggested budget: none yet/);
     expect(box.model.requests).toHaveLength(2);
   });

@@ -6,6 +6,7 @@ import {
   CALL_CUSTOM,
   customTool,
   EAGER_COMPACTION,
+  extension,
   overflowOnce,
   SHORT_BUDGET,
   SILENT,
@@ -69,12 +70,11 @@ describeEachPi("the TUI", (pi) => {
     expect(box.stopReasons()).toEqual(["aborted"]);
   });
 
-  tuiTest("dismisses a dialog at the deadline", async () => {
-    const box = await sandbox(pi, {
-      script: [bash("touch ran")],
-      before: [ASKS_PERMISSION],
-      env: SHORT_BUDGET,
-    });
+  tuiTest("dismisses a dialog at a deadline that no pause moves", async () => {
+    const setsDeadline = extension(
+      `pi.on("input", () => { process.env.PI_TURN_BUDGET_DEADLINE = Date.now() + 2000; });`,
+    );
+    const box = await sandbox(pi, { script: [bash("touch ran")], before: [setsDeadline, ASKS_PERMISSION] });
     const terminal = await tui(box);
     terminal.submit("task");
     await box.settled();

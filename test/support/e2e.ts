@@ -68,7 +68,7 @@ function hasTmux(): boolean {
 export const SKIP_TUI = !NO_SKIPS && !hasTmux();
 
 /** Starts Pi's TUI in a tmux server of its own, and waits until it is ready. */
-export async function tui(box: Sandbox, args: string[] = []) {
+export async function tui(box: Sandbox, args: string[] = [], columns = 200) {
   const env = { ...box.env, LANG: "C.UTF-8" };
   const tmux = (...command: string[]) =>
     execFileSync("tmux", ["-f", "/dev/null", "-S", join(box.root, "tmux"), ...command], {
@@ -80,7 +80,7 @@ export async function tui(box: Sandbox, args: string[] = []) {
     "new-session",
     "-d",
     "-x",
-    "200",
+    String(columns),
     "-y",
     "60",
     process.execPath,
@@ -96,12 +96,13 @@ export async function tui(box: Sandbox, args: string[] = []) {
   const screen = (...flags: string[]) => tmux("capture-pane", "-p", "-J", ...flags);
   const shows = (text: string | RegExp) => expect.poll(() => screen()).toMatch(text);
   // The last thing that Pi draws at start, and it ignores Enter until then.
-  await shows("extended-keys is off");
+  await shows(/extended-keys\s+is\s+off/);
   return {
     screen,
     shows,
     pid: Number(tmux("display", "-p", "#{pane_pid}")),
     ended: () => expect.poll(() => tmux("display", "-p", "#{pane_dead}").trim()).toBe("1"),
+    rang: () => tmux("display", "-p", "#{window_bell_flag}").trim() === "1",
     keys: (...keys: string[]) => tmux("send-keys", ...keys),
     type: (text: string) => tmux("send-keys", "-l", "--", text),
     /** As a paste, which opens no completion list for Enter to pick from. */
