@@ -1,3 +1,4 @@
+import { existsSync, writeFileSync } from "node:fs";
 import type { CustomEntry, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { walkBack } from "../pi/messages.ts";
 import { notify } from "../pi/notices.ts";
@@ -47,4 +48,15 @@ export function openBranchRegistry(pi: ExtensionAPI): BranchRegistry {
       return reply;
     },
   };
+}
+
+/** Pi saves a session only once it holds a conversation, so records set before that would go with the process. */
+export function saveUnsavedSession(ctx: ExtensionContext, registry: BranchRegistry): void {
+  const { sessionManager } = ctx;
+  const file = sessionManager.getSessionFile();
+  if (!file || existsSync(file) || registry.read(ctx).length === 0) return;
+  const lines = [sessionManager.getHeader(), ...sessionManager.getEntries()].map(
+    (entry) => `${JSON.stringify(entry)}\n`,
+  );
+  writeFileSync(file, lines.join(""), { flag: "wx", mode: 0o600 });
 }

@@ -1,7 +1,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { defineExtension, type Extension } from "../pi/load-once.ts";
 import { attempt } from "../support/attempt.ts";
-import { openBranchRegistry } from "./branch-registry.ts";
+import { openBranchRegistry, saveUnsavedSession } from "./branch-registry.ts";
 import { registerAgentBudgetCommand } from "./command.ts";
 import { registerAgentBudgetTools } from "./tools.ts";
 
@@ -17,6 +17,9 @@ function setUp(pi: ExtensionAPI): void {
 
   pi.on("session_start", enterBranch);
   pi.on("session_tree", enterBranch);
+  pi.on("session_shutdown", ({ reason }, ctx) => {
+    if (reason !== "reload") saveUnsavedSession(ctx, registry);
+  });
 
   const ids = () => attempt(() => session && registry.read(session).map(({ id }) => id)) ?? [];
   registerAgentBudgetCommand(pi, registry, ids);

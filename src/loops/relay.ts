@@ -51,7 +51,8 @@ export function openRelay(ctx: ExtensionContext, store: Store, runner: Runner): 
     clearInterval(poll);
     if (waiting.size > 0) warn(`the session ended. Runs not started: ${waiting.size}.`);
     drop(waiting);
-    if (running) admission.finish(running);
+    // A request that had started has been concluded by now.
+    if (running) drop([running]);
   }
 
   function conclude(delivery: Delivery, outcome: Outcome): void {

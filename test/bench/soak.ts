@@ -1,12 +1,15 @@
-// npm run soak: a very long session, then a crowd of processes that are killed at random.
+// npm run soak: a very long session, a crowd of processes that are killed at random, and such a crowd with sub-agents under a cap.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Ledger } from "../../src/core/ledger.ts";
+import { today } from "../../src/kit/caps.ts";
+import { joinLedger, ledgerPath } from "../../src/store/ledger-file.ts";
 import { startCollector } from "../support/collector.ts";
-import { SILENT } from "../support/fixtures.ts";
+import { byTask, childPi, extension, SILENT } from "../support/fixtures.ts";
 import { bash } from "../support/model.ts";
-import { readJsonLines } from "../support/pi.ts";
+import { NEWEST_PI, readJsonLines } from "../support/pi.ts";
 import { exportingTo, open } from "./measure.ts";
 import { ASK, runHost } from "./warm.ts";
 
@@ -103,5 +106,53 @@ async function crowd() {
   assert.deepEqual({ lost, invented }, { lost: [], invented: [] });
 }
 
-await longSession();
-await crowd();
+/** Notes each answer after the package has charged it, which it has by the next step. */
+const LOG_SPEND =
+  extension(`pi.events.on("turn-budget:activity", ({ type, kind, usage }) => type === "activity" && kind === "model" && usage &&
+  process.getBuiltinModule("fs").appendFileSync("spend.jsonl", JSON.stringify(usage) + "\\n"));`);
+
+/** Each call costs $0.11, and the cap runs out before the processes do. */
+async function cappedFamilies() {
+  const [capUsd, callUsd] = [20, 0.11];
+  const child = childPi(NEWEST_PI, "--no-session -p inner");
+  const script = byTask({ outer: [bash(child, child)], inner: [bash("sleep 0.2")] });
+  const box = await open({ script, after: [LOG_SPEND], env: { PI_TURN_BUDGET_DAY_USD: String(capUsd) } });
+  let [started, killed, stopped] = [0, 0, 0];
+
+  async function work() {
+    while (started++ < PROCESSES / 4) {
+      const { child, exited } = box.start(["--no-session", "-p", "outer"]);
+      const timer =
+        Math.random() < 0.3
+          ? setTimeout(() => child.kill("SIGKILL"), 1000 + Math.random() * 5000)
+          : undefined;
+      const { code, signal } = await exited;
+      clearTimeout(timer);
+      killed += Number(signal === "SIGKILL");
+      stopped += Number(code === 124);
+    }
+  }
+  await Promise.all(Array.from({ length: AT_A_TIME / 2 }, work));
+  // For the children of those that were killed.
+  await sleep(10_000);
+
+  const { usd } = joinLedger(new Ledger(), ledgerPath(box, `day-${today()}`)).spent;
+  const charged = Math.round(usd / callUsd);
+  const seen = readJsonLines(readFileSync(join(box.cwd, "spend.jsonl"), "utf8")).length;
+  const asked = box.model.requests.length;
+  await box.close();
+  console.table({
+    killed,
+    "stopped or refused": stopped,
+    "calls asked": asked,
+    "answers seen": seen,
+    "calls charged": charged,
+    usd,
+  });
+  assert.ok(charged >= seen, "spend was lost");
+  assert.ok(charged <= Math.min(asked, seen + killed), "spend was counted twice");
+  assert.ok(usd >= capUsd && usd < capUsd + callUsd * 3 * AT_A_TIME, "the cap did not hold");
+}
+
+const SOAKS = { longSession, crowd, cappedFamilies };
+for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SOAKS)) await SOAKS[name]();

@@ -40,6 +40,14 @@ const NAVIGATOR = `export default (pi) => {
 };`;
 
 describeEachPi("/agent-budget", (pi) => {
+  test("keeps what is set before any prompt, for --continue", async () => {
+    const box = await sandbox(pi);
+    await box.run(["-p", "/agent-budget set searches --consumed 3 --limit 40"]);
+    expect(await box.run(["--continue", "-p", "task"])).toMatchObject({ code: 0, stdout: "Done.\n" });
+    expect((await box.run(["--continue", "-p", "/agent-budget"])).stderr).toMatch(/3 +40 +searches/);
+    expect(box.sessionFiles()).toHaveLength(1);
+  });
+
   test("answers each subcommand in print mode, and stores one snapshot for each real change", async () => {
     const box = await sandbox(pi);
     const steps = [

@@ -17,6 +17,15 @@ test("a trigger has one current and one pending delivery, and the pending one mo
   expect(admission.admit(third)).toBe("pending");
 });
 
+test("an event that was merged into a run that never came may be sent again", () => {
+  const admission = createAdmission();
+  const [ran, pending, merged] = ["a", "b", "c"].map((eventId) => event(1, eventId));
+  [ran, pending, merged].forEach(admission.admit);
+  admission.finish(ran);
+  admission.withdraw(pending);
+  expect([ran, merged, pending].map(admission.admit)).toEqual(["duplicate", "current", "pending"]);
+});
+
 test("the newest 128 event IDs are remembered, for each trigger of each project", () => {
   const admission = createAdmission();
   for (let index = 0; index <= 128; index++) admission.admit(event(1, `e${index}`));

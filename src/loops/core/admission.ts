@@ -18,7 +18,7 @@ export interface Admission {
   admit(delivery: Delivery): Admitted;
   isCurrent(delivery: Delivery): boolean;
   finish(delivery: Delivery): void;
-  /** For a delivery that never ran, so its event may be sent again. */
+  /** For a delivery that never ran, so its event and those merged into it may be sent again. */
   withdraw(delivery: Delivery): void;
 }
 
@@ -28,6 +28,8 @@ const keyOf = ({ project, triggerId }: Delivery) => `${triggerId} ${project}`;
 export function createAdmission(): Admission {
   const seen = new Map<string, (string | undefined)[]>();
   const active = new Map<string, Delivery[]>();
+  /** The IDs of the events that a delivery stands for besides its own. */
+  const merged = new WeakMap<Delivery, (string | undefined)[]>();
 
   function finish(delivery: Delivery): void {
     const key = keyOf(delivery);
@@ -44,7 +46,14 @@ export function createAdmission(): Admission {
       if (eventIds.includes(delivery.eventId)) return "duplicate";
       if (ahead.length === 0 && active.size >= MAX_ACTIVE_TRIGGERS) return "full";
       if (delivery.eventId) seen.set(key, [...eventIds, delivery.eventId].slice(-EVENT_IDS_KEPT));
-      if (ahead.length >= DELIVERIES_PER_TRIGGER) return "coalesced";
+      const pending = ahead[DELIVERIES_PER_TRIGGER - 1];
+      if (pending) {
+        merged.set(
+          pending,
+          [...(merged.get(pending) ?? []), delivery.eventId].filter(Boolean).slice(-EVENT_IDS_KEPT),
+        );
+        return "coalesced";
+      }
       active.set(key, [...ahead, delivery]);
       return ahead.length === 0 ? "current" : "pending";
     },
@@ -52,7 +61,8 @@ export function createAdmission(): Admission {
     finish,
     withdraw(delivery) {
       const key = keyOf(delivery);
-      seen.set(key, seen.get(key)?.filter((eventId) => eventId !== delivery.eventId) ?? []);
+      const unrun = [delivery.eventId, ...(merged.get(delivery) ?? [])];
+      seen.set(key, seen.get(key)?.filter((eventId) => !unrun.includes(eventId)) ?? []);
       finish(delivery);
     },
   };
