@@ -1,7 +1,6 @@
 import { setMaxListeners } from "node:events";
-import { isDeepStrictEqual } from "node:util";
 import { isBudgetStop, type StopReason } from "../contract/activity.ts";
-import { type Entry, Ledger, type RequestNote, type Terms } from "./ledger.ts";
+import { type Entry, Ledger, type RequestNote } from "./ledger.ts";
 import { LIMIT_KEYS, type Limits } from "./limits.ts";
 import type { Runtime } from "./runtime.ts";
 import { chainOf, type Labels, type Scope, type Stop, stopAround, timeLeftBy } from "./scope.ts";
@@ -63,7 +62,7 @@ export class RunningScope implements Scope {
   #finalBudgetMs?: number;
   /** All that is done on the way out happens at one instant. */
   #endingAtMs?: number;
-  #published?: Terms;
+  #published?: string;
   #pauses = 0;
   #pausedUpToMs = 0;
   #cancelTimer?: () => void;
@@ -189,8 +188,9 @@ export class RunningScope implements Scope {
   publishTerms(): void {
     if (!this.ledger.journal) return;
     const { deadline: _, ...terms } = this.terms();
-    if (!isDeepStrictEqual(terms, this.#published)) this.ledger.record({ terms });
-    this.#published = terms;
+    const text = JSON.stringify(terms);
+    if (text !== this.#published) this.ledger.record({ terms });
+    this.#published = text;
     // Only now: a child that makes the file later than this reads the history later too.
     this.ledger.sync();
   }

@@ -1,4 +1,4 @@
-import { lstatSync, mkdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
+import { lstatSync, mkdirSync, readFileSync, rmdirSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ARMED, type BudgetEvent } from "../contract/events.ts";
 import { attempt } from "../support/attempt.ts";
@@ -21,8 +21,9 @@ export function createEvidenceWriter(cwd: string): (event: BudgetEvent) => void 
 
   function clear(): void {
     if (!inspect(file)) return;
-    rmSync(file);
-    if (inspect(ignoreFile)?.isFile() && readFileSync(ignoreFile, "utf8") === IGNORE_ALL) rmSync(ignoreFile);
+    unlinkSync(file);
+    if (inspect(ignoreFile)?.isFile() && readFileSync(ignoreFile, "utf8") === IGNORE_ALL)
+      unlinkSync(ignoreFile);
     // `rmdir` leaves a folder that holds anything else.
     for (const folder of [dir, piDir]) attempt(() => rmdirSync(folder));
   }

@@ -86,7 +86,13 @@ async function playAnthropic(step: Step, response: ServerResponse, callId: strin
     send("content_block_delta", { index: 0, delta: { type: "text_delta", text } });
   const { usage = USUAL_USAGE } = step;
   send("message_start", {
-    message: { id: callId, role: "assistant", content: [], usage: { input_tokens: usage?.input } },
+    message: {
+      id: callId,
+      model: "scripted",
+      role: "assistant",
+      content: [],
+      usage: { input_tokens: usage?.input },
+    },
   });
   send("content_block_start", { index: 0, content_block: { type: "text", text: "" } });
   await streamUntilClosed(step, response, say);
