@@ -1,4 +1,5 @@
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import type { CustomEntry, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { walkBack } from "../pi/messages.ts";
 import { notify } from "../pi/notices.ts";
@@ -58,5 +59,6 @@ export function saveUnsavedSession(ctx: ExtensionContext, registry: BranchRegist
   const lines = [sessionManager.getHeader(), ...sessionManager.getEntries()].map(
     (entry) => `${JSON.stringify(entry)}\n`,
   );
+  mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, lines.join(""), { flag: "wx", mode: 0o600 });
 }
