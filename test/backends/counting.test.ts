@@ -4,7 +4,7 @@ import { rpc, sandbox } from "../support/e2e.ts";
 import { NEWEST_PI } from "../support/pi.ts";
 import { startPrometheus } from "./support/prometheus.ts";
 import { copy, deliver, many, metricsOf, record } from "./support/simulate.ts";
-import { obey } from "./support/tasks.ts";
+import { obey, sessionCost } from "./support/tasks.ts";
 
 const MINUTE = 60_000;
 
@@ -45,6 +45,18 @@ test("a sub-agent's expiry is exported but not counted, and the budget line is t
   await expect
     .poll(() => prometheus.panel("Duration against budget"))
     .toEqual([expect.any(Number), expect.closeTo(120)]);
+});
+
+test("processes that share a fixed instance ID count apart, and a sub-agent's cost counts once", async () => {
+  const { box, prometheus } = await setUp();
+  box.env.OTEL_RESOURCE_ATTRIBUTES = "service.instance.id=runner-1";
+
+  await box.run(["-p", "task-delegate"]);
+  await box.run(["-p", "task-work"]);
+
+  await expect.poll(prometheus.stops).toEqual({ completed: 2 });
+  expect(sessionCost(box)).toBeCloseTo(0.66);
+  expect(await prometheus.panel("Cost")).toEqual([expect.closeTo(0.66)]);
 });
 
 test("a killed process's request becomes unknown once the process has been silent", async () => {

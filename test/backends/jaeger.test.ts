@@ -1,5 +1,6 @@
 // Real Pi, sending straight to Jaeger with the one variable that examples/jaeger sets.
 import { beforeAll, expect, test } from "vitest";
+import { cliBox } from "../cli/support.ts";
 import { sandbox } from "../support/e2e.ts";
 import { NEWEST_PI } from "../support/pi.ts";
 import { outline, startJaeger, tagsOf } from "./support/jaeger.ts";
@@ -15,6 +16,7 @@ beforeAll(async () => {
 const tracesOf = (build: string) => jaeger.search({ "pi.turn_budget.correlation_id": build });
 
 const WORK = ["invoke_agent pi", "  chat scripted", "  execute_tool bash", "  chat scripted"];
+const under = (lines: string[]) => lines.map((line) => `  ${line}`);
 
 test.each(
   ["http/protobuf", "http/json", "grpc"].flatMap((protocol) =>
@@ -42,4 +44,18 @@ test.each(
       "pi.turn_budget.nested": false,
     }),
   );
+});
+
+test("a job, its steps and their sub-agents are one tree", async () => {
+  const box = await cliBox({ script: obey });
+
+  const { code } = await box.job(["--budget", "2m"], "pi -p task-work && pi -p task-delegate", {
+    OTEL_EXPORTER_OTLP_ENDPOINT: jaeger.http,
+    PI_TURN_BUDGET_CORRELATION_ID: "job-1",
+  });
+
+  expect(code).toBe(0);
+  await expect
+    .poll(async () => (await tracesOf("job-1")).map((trace) => outline(trace)))
+    .toEqual([["job", ...under([...WORK, ...WORK.slice(0, 3), ...under(under(WORK)), WORK[3]])]]);
 });

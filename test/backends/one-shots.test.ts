@@ -1,9 +1,10 @@
 // Twenty `pi -p` processes, five of which expire, sending straight to Jaeger and Prometheus.
+import { hostname } from "node:os";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { createSandbox, NEWEST_PI, type Sandbox } from "../support/pi.ts";
 import { outline, tagsOf } from "./support/jaeger.ts";
 import { type Stack, startStack } from "./support/stack.ts";
-import { obey } from "./support/tasks.ts";
+import { obey, sessionCost } from "./support/tasks.ts";
 
 const BUILDS = Array.from({ length: 20 }, (_, index) => ({ id: `build-${index}`, expires: index % 4 === 3 }));
 
@@ -13,7 +14,9 @@ let box: Sandbox;
 
 beforeAll(async () => {
   stack = await startStack((close) => closers.unshift(close));
-  box = await stack.keep(createSandbox(NEWEST_PI, { script: obey, env: stack.env }));
+  box = await stack.keep(
+    createSandbox(NEWEST_PI, { script: obey, env: { ...stack.env, PI_TURN_BUDGET_ATTRIBUTION: "host" } }),
+  );
   for (const { id, expires } of BUILDS) {
     const args = expires ? ["--budget", "3s", "-p", "task-hang"] : ["-p", "task-work"];
     const { code } = await box.run(args, { PI_TURN_BUDGET_CORRELATION_ID: id });
@@ -66,6 +69,13 @@ describe("Prometheus", () => {
     expect(await stack.prometheus.panel("Requests")).toEqual([20]);
   });
 
+  test("has the cost that Pi's sessions have", async () => {
+    expect(sessionCost(box)).toBeCloseTo(15 * 0.22 + 5 * 0.11);
+    const exactly = [expect.closeTo(sessionCost(box), 6)];
+    await expect.poll(() => stack.prometheus.values("job:pi_turn_budget_cost:increase1h")).toEqual(exactly);
+    expect(await stack.prometheus.panel("Cost")).toEqual(exactly);
+  });
+
   test("holds at most the 35 series for a process that the docs give as its price", async () => {
     const counts = await stack.prometheus.values('count by (instance) ({__name__=~"pi_turn_budget_.+"})');
     expect(counts).toHaveLength(20);
@@ -81,8 +91,9 @@ test("Alertmanager delivers the expiry alert to a webhook, and no other", async 
       status: "firing",
       labels: { alertname: "PiExpiryRateHigh", job: "pi" },
       annotations: {
-        summary: expect.stringMatching(/^[\d.]+% of recent pi requests expired or were wrapped up\.$/),
+        summary: expect.stringMatching(/^[\d.]+% of recent pi requests expired or were wrapped up\. Hosts: /),
       },
     });
+    expect(alert.annotations.summary.split("Hosts: ")[1]).toBe(`${hostname()}.`);
   }
 });
