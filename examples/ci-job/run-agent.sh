@@ -1,26 +1,28 @@
 #!/bin/sh
-# A CI step that gives Pi one task, and keeps what it had done if a budget stops it.
-#   examples/ci-job/run-agent.sh "Fix the failing test."
+# Gives Pi its tasks in turn under one allowance, and saves the work however the job ends.
+#   examples/ci-job/run-agent.sh "Fix the failing test." "Update the changelog."
 set -u
 
-task="${1:?Give the task as the first argument.}"
-artifacts="${ARTIFACTS_DIR:-agent-artifacts}"
+: "${1:?Give one or more tasks as arguments.}"
+# Outside the work tree, so that neither the agent nor the patch picks them up.
+artifacts="${ARTIFACTS_DIR:-$(git rev-parse --git-path agent-artifacts)}"
+# The agent may commit, so its work is all that differs from here.
+start=$(git rev-parse --verify HEAD) || exit
+# A cancelled job is signalled as a group. This script outlives that, to save the work.
+trap : INT TERM
 
-# Keep this under the job's own timeout, which would kill Pi and leave the outcome unknown.
-export PI_TURN_BUDGET_MS="${PI_TURN_BUDGET_MS:-600000}"
-# GitHub Actions and GitLab CI name the run in these.
-export PI_TURN_BUDGET_CORRELATION_ID="${PI_TURN_BUDGET_CORRELATION_ID:-build-${GITHUB_RUN_ID:-${CI_JOB_ID:-local}}}"
-
-# On stdin, a task that starts with - or @ is not taken for an option or a file.
-printf '%s' "$task" | pi -p
+# Keep the budget under the CI's own timeout, which would leave no time to save anything.
+pi-turn-budget run --budget "${BUDGET:-20m}" --usd "${USD:-5}" \
+  --result "$artifacts/result.json" --summary "${GITHUB_STEP_SUMMARY:-}" \
+  -- "$(dirname "$0")/steps.sh" "$@"
 status=$?
 
-if [ "$status" -eq 124 ]; then
-  # No retry: an abort undoes nothing, so a second run could repeat a push or a deployment.
-  mkdir -p "$artifacts"
-  cp .pi/turn-budget/evidence.jsonl "$artifacts"
-  git status --short >"$artifacts/status.txt"
-  git diff HEAD >"$artifacts/unfinished.patch"
-  echo "A budget stopped $PI_TURN_BUDGET_CORRELATION_ID. Review $artifacts before running it again." >&2
-fi
+# An index of its own takes in new files, and leaves the real one as it is.
+index=$(mktemp)
+cp -p "$(git rev-parse --git-path index)" "$index"
+GIT_INDEX_FILE=$index git add --all &&
+  GIT_INDEX_FILE=$index git diff-index --cached --binary "$start" >"$artifacts/work.patch" || status=1
+rm "$index"
+
+# No retry on 124: a stop undoes nothing, so a second run could repeat a push or a deployment.
 exit "$status"

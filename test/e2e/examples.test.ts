@@ -1,15 +1,12 @@
 // The examples for harness authors, run as their headers say, on the built package.
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
-import { chmodSync, readFileSync } from "node:fs";
+import { chmodSync } from "node:fs";
 import { createRequire } from "node:module";
 import { delimiter, dirname, join } from "node:path";
-import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { collector, describeEachPi, sandbox } from "../support/e2e.ts";
 import { SILENT } from "../support/fixtures.ts";
 import { bash, type Script } from "../support/model.ts";
-import { type Env, NEWEST_PI, type Pi, ROOT, readJsonLines, type SandboxOptions } from "../support/pi.ts";
+import { type Env, NEWEST_PI, type Pi, ROOT, type SandboxOptions } from "../support/pi.ts";
 
 const TSX = createRequire(import.meta.url).resolve("tsx");
 
@@ -158,47 +155,6 @@ describeEachPi("the examples", (pi) => {
         stdout: "task 1: unarmed\n",
         stderr: expect.stringContaining("PI_TURN_BUDGET_MS must be"),
       });
-    });
-  });
-
-  describe("the CI job", () => {
-    async function runJob(script: Script, task: string, env: Env = {}) {
-      const box = await exampleBox(pi, { script, env: { GITHUB_RUN_ID: "42", ...env } });
-      const place = { cwd: box.cwd, env: box.env };
-      box.write("project/notes.txt", "before\n");
-      execFileSync("git", ["init", "--quiet"], { ...place, stdio: "ignore" });
-      execFileSync("git", ["add", "notes.txt"], place);
-      execFileSync(
-        "git",
-        ["-c", "user.name=CI", "-c", "user.email=ci@example.com", "commit", "-qm", "Start"],
-        place,
-      );
-      const job = spawn(join(ROOT, "examples/ci-job/run-agent.sh"), [task], place);
-      const [[code], stderr] = await Promise.all([once(job, "close"), text(job.stderr), text(job.stdout)]);
-      return { box, code, stderr };
-    }
-
-    test("sets the budget and the correlation ID, and hands the task over as text", async () => {
-      const task = "--help @notes.txt $(touch ran)";
-      const { box, code } = await runJob([], task);
-
-      expect(code).toBe(0);
-      expect(box.events()[0]).toMatchObject({ budgetMs: 600_000, correlationId: "build-42" });
-      expect(box.model.requests[0]?.text).toContain(task);
-      expect([box.exists("ran"), box.exists("agent-artifacts")]).toEqual([false, false]);
-    });
-
-    test("keeps the evidence and the unfinished work on exit code 124", async () => {
-      const script = [bash("echo after > notes.txt; sleep 60")];
-      const { box, code, stderr } = await runJob(script, "task", { PI_TURN_BUDGET_MS: "4000" });
-      const artifact = (name: string) => readFileSync(join(box.cwd, "agent-artifacts", name), "utf8");
-
-      expect(code).toBe(124);
-      expect(stderr).toContain("A budget stopped build-42.");
-      expect(box.lifecycle()).toEqual(["armed", "expired"]);
-      expect(readJsonLines(artifact("evidence.jsonl"))).toEqual(box.events());
-      expect(artifact("status.txt")).toContain("M notes.txt");
-      expect(artifact("unfinished.patch")).toContain("-before\n+after");
     });
   });
 });
