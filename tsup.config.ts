@@ -59,7 +59,8 @@ const extensions: Options = {
   },
 };
 
-const command: Options = { ...bundled, entry: { cli: "src/cli/main.ts" } };
+/** CommonJS spares it the start of the ES module loader, and reading every export of each built-in. */
+const command: Options = { ...bundled, format: "cjs", entry: { cli: "src/cli/main.ts" } };
 
 /** The OpenTelemetry SDK, loaded once there is something to export, and the views, once someone looks. */
 const lazy: Options = {

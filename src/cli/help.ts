@@ -2,6 +2,8 @@ export const HELP = `One allowance and one result for all the agent requests of 
 
 Usage:
   pi-turn-budget run [options] -- <command> [arguments]
+  pi-turn-budget report [period] [--json] [--all]
+  pi-turn-budget last [--json]
   pi-turn-budget export test | flush | resend
   pi-turn-budget --help | --version
 
@@ -18,6 +20,9 @@ run puts every Pi and every withBudget below the command under shared limits.
 
   It exits 124 if a budget stopped or refused anything, 2 for bad usage, 126 or
   127 if the command cannot be run or found, and otherwise as the command did.
+
+report sums up this project's requests, over a period such as 7d. With --all, it
+takes every project. last shows the receipt of the last request in this folder.
 
 export works on the collector that the OTEL_* variables name.
   test                  Sends a probe, and exits 1 unless it is accepted

@@ -4,6 +4,7 @@ import { InvalidValue } from "../settings/values.ts";
 import { HelpWanted } from "./arguments.ts";
 import { exportCommand } from "./export.ts";
 import { HELP } from "./help.ts";
+import { last, report } from "./history.ts";
 import { complain, print } from "./output.ts";
 import { run } from "./run.ts";
 
@@ -12,6 +13,8 @@ const EXIT_USAGE = 2;
 /** Each gives the exit code. */
 const COMMANDS = new Map<string, (args: string[]) => number | Promise<number>>([
   ["run", run],
+  ["report", report],
+  ["last", last],
   ["export", exportCommand],
 ]);
 
@@ -31,4 +34,6 @@ async function main([name = "", ...args]: string[]): Promise<number> {
   }
 }
 
-process.exitCode = await main(process.argv.slice(2));
+void main(process.argv.slice(2)).then((code) => {
+  process.exitCode = code;
+});

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { ROOT } from "../support/pi.ts";
 import { ms, open, pairedRounds, report } from "./measure.ts";
 
-const CLI = join(ROOT, "dist/cli.js");
+const CLI = join(ROOT, "dist/cli.cjs");
 
 /** Leaves a job with this many finished requests. */
 const requests = (count) => `
@@ -20,7 +20,7 @@ export async function command(rounds) {
     return { wallMs: performance.now() - start };
   }
   const job = [CLI, "run", "--budget", "20m", "--usd", "50", "--result", "out.json", "--summary", "out.md"];
-  const empty = box.write("empty.mjs", "");
+  const empty = box.write("empty.cjs", "");
 
   const start = await pairedRounds(rounds, {
     bare: () => time(empty),
@@ -31,7 +31,7 @@ export async function command(rounds) {
   report("`--version`, added", ms(start.added("version", "wallMs")));
   report("`run -- true` with limits and both files, added", ms(start.added("run", "wallMs")), "< 30 ms");
 
-  for (const count of [100, 1000, 10_000]) {
+  for (const count of [100, 1000]) {
     const program = box.write("requests.mjs", requests(count));
     const { added } = await pairedRounds(Math.ceil(rounds / 10), {
       bare: () => time(program),

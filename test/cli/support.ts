@@ -8,7 +8,7 @@ import { listProcesses } from "../../src/support/process-tree.ts";
 import { sandbox } from "../support/e2e.ts";
 import { NEWEST_PI, ROOT } from "../support/pi.ts";
 
-export const CLI = join(ROOT, "dist/cli.js");
+export const CLI = join(ROOT, "dist/cli.cjs");
 
 const matchesSchema = new Ajv({ allowUnionTypes: true }).compile(schema);
 

@@ -30,7 +30,7 @@ describeEachPi("run around Pi", (pi) => {
     expect(box.model.requests).toHaveLength(5);
   });
 
-  test.skipIf(pi.version === "0.84.2")("hands --wrap-up to the steps", async () => {
+  test("hands --wrap-up to the steps", async () => {
     const script = ({ text }) => (text.includes("[Turn budget]") ? { text: "So far." } : bash("true"));
     const box = await cliBox({ script }, pi);
     const exit = await box.job(["--model-calls", "10", "--wrap-up", "50%"], "pi -p task");
