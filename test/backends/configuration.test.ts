@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { ROOT } from "../support/pi.ts";
-import { run } from "./support/programs.ts";
+import { locate, run } from "./support/programs.ts";
 import { GRAFANA_DIR, shipped } from "./support/shipped.ts";
 
 interface Service {
@@ -67,4 +67,9 @@ test("the rules, alerts and dashboard are in the tarball", () => {
   expect(JSON.parse(packed.toString())[0].files.map(({ path }) => path)).toEqual(
     expect.arrayContaining(wanted.map((name) => `examples/grafana/${name}`)),
   );
+});
+
+test("the CI job's workflow passes actionlint, and its commands shellcheck", () => {
+  const args = [`-shellcheck=${locate("shellcheck")}`, "examples/ci-job/workflow.yaml"];
+  expect(run("actionlint", args, ROOT)).toBe("");
 });

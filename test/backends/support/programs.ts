@@ -9,7 +9,7 @@ import { vi } from "vitest";
 import { ROOT } from "../../support/pi.ts";
 import { listenOnLoopback } from "../../support/servers.ts";
 
-function locate(program: string): string {
+export function locate(program: string): string {
   const path = join(ROOT, ".cache/bin", program);
   if (!existsSync(path)) throw new Error(`${program} is missing. Run .ci/install-backends.`);
   return path;
