@@ -1,8 +1,8 @@
 // The resource attributes that say who spent. None starts a process.
-import { existsSync, readFileSync } from "node:fs";
 import { hostname, userInfo } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { attempt } from "../../src/support/attempt.ts";
+import { findGitDir, readText } from "../../src/support/git-dir.ts";
 import type { Setting, Variables } from "./variables.ts";
 
 /** Of GitHub Actions, GitLab CI, Buildkite, CircleCI, Azure Pipelines and Jenkins. */
@@ -14,16 +14,6 @@ const RUN_IDS = [
   "BUILD_BUILDID",
   "BUILD_TAG",
 ];
-
-const readText = (path: string) => attempt(() => readFileSync(path, "utf8").trim());
-
-function findGitDir(dir: string): string | undefined {
-  const dotGit = join(dir, ".git");
-  if (!existsSync(dotGit)) return dirname(dir) === dir ? undefined : findGitDir(dirname(dir));
-  // In a worktree or a submodule, `.git` is a file that names the folder.
-  const gitDir = resolve(dir, readText(dotGit)?.replace(/^gitdir:\s*/, "") ?? dotGit);
-  return resolve(gitDir, readText(join(gitDir, "commondir")) ?? ".");
-}
 
 /** The last part of the URL's path, so nothing of its login, host or query. */
 export function repositoryName(remote: string): string | undefined {

@@ -95,6 +95,17 @@ describeEachPi("export settings", (pi) => {
     expect([calls.length, seen]).toEqual([2, [undefined, ...expected]]);
   });
 
+  test("that fail end no request, even where the notice cannot be written", async () => {
+    const otlp = await collector({ misbehave: answering(401) });
+    const box = await sandbox(pi, {
+      script: [bash("sleep 1")],
+      env: { OTEL_EXPORTER_OTLP_ENDPOINT: otlp.url },
+    });
+    const { child, exited } = box.start(["-p", "task"]);
+    child.stderr.destroy();
+    expect(await exited).toMatchObject({ code: 0, stdout: "Done.\n" });
+  });
+
   test("see one trace through a collector's passing 503", async () => {
     const refused = new Set();
     const otlp = await collector({

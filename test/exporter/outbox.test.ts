@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync, renameSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { addressOf } from "../../exporters/otel/transport/account.ts";
 import { parseBatch } from "../../exporters/otel/transport/batch.ts";
 import { encodeRequest } from "../../exporters/otel/transport/encode.ts";
@@ -99,6 +99,21 @@ test.for([
   const sender = later();
   await sender.request();
   expect(sender.counts()).toBe(counts);
+});
+
+test("an old batch of another account is announced for a week before it is dropped", async () => {
+  const { dir, files, later } = await afterOutage(1);
+  renameSync(files[0], files[0].replace(/\/v2-\d+/, "/v2-1000"));
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => vi.useRealTimers());
+  const afterDays = async (days) => {
+    vi.setSystemTime(Date.now() + days * 86_400_000);
+    const other = later({ OTEL_EXPORTER_OTLP_HEADERS: "key=other" });
+    await other.flush();
+    return [readdirSync(dir).length, ...other.warnings];
+  };
+  for (const days of [0, 6]) expect(await afterDays(days)).toEqual([1, expect.stringContaining("resend")]);
+  expect(await afterDays(2)).toEqual([0, expect.stringContaining("dropped")]);
 });
 
 test("the oldest unclaimed batches make room", () => {

@@ -9,6 +9,8 @@ export interface Marks {
   restsUntil?: number;
   /** When its collector, by `Retry-After`, takes anything again. */
   heldUntil?: number;
+  /** When it is dropped if it is still there. Set on an old batch by a process that may not send it. */
+  expiresAt?: number;
   /** 1 once the credentials that it was stored under have been refused. */
   refused?: number;
 }

@@ -6,7 +6,8 @@ export type Load = Entry[];
 /** After this many faults a batch goes alone, so that it takes no other down with it. */
 export const FAULTS_TO_GO_ALONE = 2;
 
-const goesAlone = ({ marks }: Entry) => (marks.faults ?? 0) >= FAULTS_TO_GO_ALONE;
+const faultsOf = ({ marks }: Entry) => marks.faults ?? 0;
+const goesAlone = (entry: Entry) => faultsOf(entry) >= FAULTS_TO_GO_ALONE;
 
 /** Loads of up to `most` items, in order. A larger batch is a load by itself. */
 export function pack(entries: readonly Entry[], most: number): Load[] {
@@ -20,7 +21,8 @@ export function pack(entries: readonly Entry[], most: number): Load[] {
     loads.at(-1)?.push(entry);
     room -= entry.count;
   }
-  return [...loads, ...entries.filter(goesAlone).map((entry) => [entry])];
+  const worstLast = entries.filter(goesAlone).sort((a, b) => faultsOf(a) - faultsOf(b));
+  return [...loads, ...worstLast.map((entry) => [entry])];
 }
 
 /** Two halves, or one where there is nothing to divide. */

@@ -8,6 +8,10 @@ import type { Round } from "./schedule.ts";
 
 const REPORTS_PER_LOAD = 128;
 
+const GRACE_MS = 7 * 86_400_000;
+
+const isAged = ({ createdAt }: Entry) => Date.now() - createdAt > OUTBOX_LIMITS.ageMs;
+
 const KEPT = "The data is kept, to be sent later.";
 
 /** Spans, or reports of metrics. */
@@ -25,7 +29,7 @@ export interface Sender {
   count(route: Route): Waiting;
 }
 
-export function describeItems(count: number, signal: Signal): string {
+function describeItems(count: number, signal: Signal): string {
   return `${count} ${signal === "traces" ? "span" : "metric report"}${count === 1 ? "" : "s"}`;
 }
 
@@ -54,9 +58,15 @@ export function createSender(outbox: Outbox, config: ExportConfig, project: stri
     warn(kind, why);
   }
 
-  function dropAged(entries: Entry[]): void {
-    for (const entry of entries.filter(({ createdAt }) => Date.now() - createdAt > OUTBOX_LIMITS.ageMs))
-      drop(entry, "age", "Data that could not be sent for 30 days was dropped from the outbox.");
+  function dropAged(entry: Entry): void {
+    drop(entry, "age", "Data that could not be sent for 30 days was dropped from the outbox.");
+  }
+
+  /** After a long absence, the project whose data this is may be the next to be opened. */
+  function letExpire(entry: Entry): void {
+    const { expiresAt } = entry.marks;
+    if (!expiresAt) outbox.putBack(entry, { expiresAt: Date.now() + GRACE_MS });
+    else if (expiresAt < Date.now()) dropAged(entry);
   }
 
   async function serve(route: Route, entries: Entry[], round: Round): Promise<void> {
@@ -94,7 +104,7 @@ export function createSender(outbox: Outbox, config: ExportConfig, project: stri
       for (const entry of entries.filter(route.account.owns)) outbox.putBack(entry, { refused: 1 });
     // Only new batches are still claimed.
     for (const entry of entries.filter(({ claim }) => claim)) outbox.putBack(entry, { heldUntil });
-    if (failed.size > 0) dropAged(hasAccepted() ? [...failed.keys()] : entries);
+    if (failed.size > 0) (hasAccepted() ? [...failed.keys()] : entries).filter(isAged).forEach(dropAged);
   }
 
   function announce(stranded: Entry[]): void {
@@ -105,7 +115,7 @@ export function createSender(outbox: Outbox, config: ExportConfig, project: stri
     if (parts.length === 0) return;
     warn(
       "stranded",
-      `The outbox holds ${parts.join(" and ")} for another endpoint or other headers. /budget-export resend sends them under the current settings.`,
+      `The outbox holds ${parts.join(" and ")} for another endpoint or other headers. To send them under the current settings, use /budget-export resend in Pi or pi-turn-budget export resend.`,
     );
   }
 
@@ -117,8 +127,8 @@ export function createSender(outbox: Outbox, config: ExportConfig, project: stri
       const isOurs = (entry: Entry) => (round.anyAccount ? entry.signal in routes : maySend(entry));
       const ours = (signal: Signal) => free.filter((entry) => entry.signal === signal && isOurs(entry));
       const stranded = free.filter((entry) => !isOurs(entry));
-      dropAged(stranded);
-      announce(stranded.filter(({ createdAt }) => Date.now() - createdAt <= OUTBOX_LIMITS.ageMs));
+      stranded.filter(isAged).forEach(letExpire);
+      announce(stranded.filter(({ marks }) => !marks.expiresAt || marks.expiresAt > Date.now()));
 
       await Promise.all(all.map((route) => serve(route, ours(route.target.signal), round)));
 
