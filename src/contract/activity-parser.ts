@@ -8,6 +8,7 @@ const someText = v.optional(v.string());
 const amountOrZero = v.optional(amount, 0);
 const requestId = v.string();
 const kind = v.picklist(ACTIVITY_KINDS);
+const refusal = v.picklist([...BUDGET_STOPS, "invalid"]);
 const trace = v.optional(v.object({ traceparent: v.string(), tracestate: someText }));
 
 export const UsageSchema = v.object({
@@ -36,6 +37,7 @@ export const ResultSchema = v.object({
   correlationId: someText,
   traceId: someText,
   stopReason: v.picklist([...StopReasonSchema.options, "refused"]),
+  refusedFor: v.optional(refusal),
   ...totals,
 });
 
@@ -94,7 +96,7 @@ const RecordSchema = v.variant("type", [
     requestId,
     nested: v.boolean(),
     correlationId: someText,
-    reason: v.picklist([...BUDGET_STOPS, "invalid"]),
+    reason: refusal,
   }),
 ]);
 

@@ -154,7 +154,13 @@ export interface RequestResult extends Totals {
   /** Known when its spans are exported. */
   traceId?: string;
   stopReason: StopReason | "refused";
+  /** Why it was refused. */
+  refusedFor?: Refused["reason"];
 }
+
+/** Whether a budget stopped the request, or it was refused. */
+export const wasCutShort = ({ stopReason }: RequestResult) =>
+  stopReason === "refused" || isBudgetStop(stopReason);
 
 export function isBudgetStop(reason: string | undefined): reason is BudgetStop {
   return BUDGET_STOPS.some((stop) => stop === reason);

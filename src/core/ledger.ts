@@ -46,6 +46,8 @@ export interface Journal {
 export class Ledger {
   spent = noSpend();
   terms?: Terms;
+  /** How many requests inside have started and not ended. */
+  running = 0;
   journal?: Journal;
   /** Hears every entry, whoever made it. */
   onEntry?: (entry: Entry) => void;
@@ -71,6 +73,8 @@ export class Ledger {
       spent.modelCalls += entry.spent.modelCalls ?? 0;
     } else if ("terms" in entry) {
       this.terms = entry.terms;
+    } else if (entry.request.result?.stopReason !== "refused") {
+      this.running += entry.request.result ? -1 : 1;
     }
     this.onEntry?.(entry);
     return true;

@@ -1,6 +1,6 @@
 import type { Usage } from "../contract/activity.ts";
 import type { Entry } from "./ledger.ts";
-import { addUsage, noUsage, totalTokens, usageBeyond } from "./limits.ts";
+import { addUsage, isFree, noUsage, totalTokens, usageBeyond } from "./limits.ts";
 import type { RunningScope } from "./running-scope.ts";
 
 /** The request right below ours that a charge came through, and the step of ours that started it. */
@@ -55,25 +55,32 @@ export class NestedSpend {
     }
   }
 
-  /** The part of a report that is news: all of it, unless it equals some charges or comes from their step. */
+  /** The part of a report that is news. `stepId` is the tool that makes it, where that is known. */
   newIn(report: Usage, ownerId: string, stepId: number | undefined): Usage {
     for (const { ledger } of this.#requests) ledger.sync();
-    const charges = this.#charges;
-    if (charges.length === 0) return report;
-    const ofStep = stepId === undefined ? [] : charges.filter(({ step }) => step === `${ownerId}/${stepId}`);
-    const children = [...new Set(charges.map(({ child }) => child))];
-    const same = [
-      ofStep,
-      ...children.map((id) => charges.filter(({ child }) => child === id)),
-      charges,
-      ...charges.map((charge) => [charge]),
-    ].find((group) => group.length > 0 && isSame(report, sum(group)));
-
-    const covered = new Set(same ?? ofStep);
-    const counted = sum([...covered]);
-    this.#charges = charges.filter((charge) => !covered.has(charge));
-    if (same) return noUsage();
-    if (ofStep[0]) this.#charges.push({ ...ofStep[0], usage: usageBeyond(counted, report) });
+    const steps = [`${ownerId}/${stepId}`, `${ownerId}/${undefined}`];
+    const own = this.#charges.filter(({ step }) => steps.includes(step));
+    const covered = own.length > 0 ? own : this.#equalTo(report);
+    const [first] = covered;
+    if (!first) return report;
+    const counted = sum(covered);
+    const left = usageBeyond(counted, report);
+    const gone = new Set(covered);
+    this.#charges = this.#charges.filter((charge) => !gone.has(charge));
+    if (isSame(report, counted)) return noUsage();
+    if (!isFree(left)) this.#charges.push({ ...first, usage: left });
     return usageBeyond(report, counted);
+  }
+
+  /** A background sub-agent is reported by another tool than started it, whole or call by call. */
+  #equalTo(report: Usage): Charge[] {
+    const children = new Map<string, Charge[]>();
+    for (const charge of this.#charges)
+      children.get(charge.child)?.push(charge) ?? children.set(charge.child, [charge]);
+    return (
+      [...children.values(), ...this.#charges.map((charge) => [charge])].find((group) =>
+        isSame(report, sum(group)),
+      ) ?? []
+    );
   }
 }

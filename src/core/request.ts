@@ -110,7 +110,14 @@ export class Request extends RunningScope {
     const { id: requestId, correlationId } = this;
     this.#publish({ type: "refused", requestId, nested: this.caller !== undefined, correlationId, reason });
     const { running: _, ...nothing } = this.#totals();
-    this.result = { requestId, correlationId, stopReason: "refused", ...nothing, budgetMs: 0 };
+    this.result = {
+      requestId,
+      correlationId,
+      stopReason: "refused",
+      refusedFor: reason,
+      ...nothing,
+      budgetMs: 0,
+    };
     this.#note();
     return this.result;
   }
@@ -121,11 +128,16 @@ export class Request extends RunningScope {
     return standingOf(this, this.limits).concat(standingsUnder(this.parent));
   }
 
+  /** What would refuse a call now. */
+  barrierTo(call: CallKey): Stop | undefined {
+    return this.barrier ?? this.unmeasured ?? barrierTo(call, this.standings());
+  }
+
   /** Counts one call in every scope of the chain, or gives the reason why it may not start. */
   admit(call: CallKey): Stop | undefined {
     this.check();
     if (this.outcome) return this.outcome;
-    this.barrier ??= this.unmeasured ?? barrierTo(call, this.standings()) ?? this.#claim(call);
+    this.barrier = this.barrierTo(call) ?? this.#claim(call);
     this.#stopIfDrained();
     return this.barrier;
   }

@@ -50,7 +50,7 @@ export class RunningScope implements Scope {
   reserve: Limits & { ms?: number } = {};
   /** The work has its answer, so the deadline would only cut its tidying short. */
   answered = false;
-  /** The budget for whose sake the work was told to give its last answer. It can then no longer be `completed`. */
+  /** The budget for whose sake the work was told to give its last answer. Its own end is then a `wrap_up`. */
   cutShortBy?: Stop;
   extendedMs = 0;
   pausedMs = 0;
@@ -236,7 +236,8 @@ export class RunningScope implements Scope {
   #end(outcome: Stop, abort: boolean): void {
     if (this.outcome) return;
     this.#finalBudgetMs = this.budgetMs();
-    this.outcome = this.cutShortBy && outcome.reason === "completed" ? { reason: "wrap_up" } : outcome;
+    const endedByItself = outcome.reason === "completed" || outcome.reason === "error";
+    this.outcome = this.cutShortBy && endedByItself ? { reason: "wrap_up" } : outcome;
     // An end in time must not read as late for the microsecond since the check.
     this.#endingAtMs = abort ? this.elapsedMs() : Math.min(this.elapsedMs(), this.#finalBudgetMs - 1);
     this.#cancelTimer?.();

@@ -18,6 +18,8 @@ export interface Labels {
   /** The span that started this process. */
   callerTrace?: TraceContext;
   wrapUpPercent?: number;
+  /** Of a request whose budget has taken the settings into account: the variables as it had them. */
+  passedOn?: Record<string, string | undefined>;
   tracing?: Tracing;
   /** Of an allowance. Unlike the others, all in the chain apply. */
   observer?: Observer;

@@ -63,13 +63,12 @@ export class WrapUp implements Observer {
   reserveReached(next: "toolCalls" | "modelCalls"): Stop | undefined {
     const request = this.#request;
     if (this.msUntilReserve() <= 0) return request.timeStop();
-    const short = request
-      .standings()
-      .find(({ key, limit, spent }) =>
-        next === "toolCalls"
-          ? key === next && spent >= limit
-          : limit - spent < 2 * (request.reserve[key] ?? 0) - 1e-9,
-      );
+    const short = request.standings().find(({ scope, key, limit, spent }) => {
+      if (next === "toolCalls") return key === next && spent >= limit;
+      // Sub-agents of one parent all need a last call from its limit.
+      const sharers = scope !== request && scope.kind === "request" ? Math.max(1, scope.ledger.running) : 1;
+      return limit - spent < 2 * sharers * (request.reserve[key] ?? 0) - 1e-9;
+    });
     return short && { reason: STOP_OF[short.key], scope: short.scope };
   }
 }

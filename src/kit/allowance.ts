@@ -1,4 +1,4 @@
-import { isBudgetStop, type RequestResult, type Usage } from "../contract/activity.ts";
+import { type RequestResult, type Usage, wasCutShort } from "../contract/activity.ts";
 import { Ledger } from "../core/ledger.ts";
 import type { Observer } from "../core/observer.ts";
 import { RunningScope } from "../core/running-scope.ts";
@@ -64,11 +64,11 @@ function resultOf(scope: RunningScope): AllowanceResult<never> {
   const notes = [...scope.requests.values()];
   const callerId = nearestRequest(scope)?.id;
   const requests = notes.flatMap(({ parentId, result }) => (parentId === callerId && result) || []);
-  const cutShort = requests.filter(({ stopReason }) => stopReason !== "completed");
-  const stopped = cutShort.find(({ stopReason }) => stopReason === "refused" || isBudgetStop(stopReason));
+  const failed = requests.find(({ stopReason }) => stopReason !== "completed");
+  const stopped = requests.find(wasCutShort);
   const own = scope.signal.aborted ? scope.outcome?.reason : undefined;
   return {
-    stopReason: stopped?.stopReason ?? own ?? cutShort[0]?.stopReason ?? "completed",
+    stopReason: stopped?.stopReason ?? own ?? failed?.stopReason ?? "completed",
     elapsedMs: scope.elapsedMs(),
     usage,
     usageIncomplete: notes.some(({ result }) => result?.usageIncomplete ?? true),
@@ -119,7 +119,7 @@ export function createAllowance(options: BudgetOptions = {}): Allowance {
       return usage;
     },
     async run(work) {
-      const { scope: around, stepId, callerTrace } = whereAmI();
+      const { scope: around, stepId, callerTrace } = whereAmI(true);
       const { observer, ended } = watchRequests();
       const scope = new RunningScope(
         { name: "run", parent: enclose(around), observer, callerTrace },

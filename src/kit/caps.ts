@@ -3,7 +3,8 @@ import type { Scope } from "../core/scope.ts";
 import type { StorageOptions } from "../store/folder.ts";
 import { joinLedger, ledgerPath } from "../store/ledger-file.ts";
 
-export const CAP_NAMES = ["day", "session"];
+export const isCap = ({ kind, name }: Scope) =>
+  kind === "allowance" && (name === "day" || name === "session");
 
 /** The local calendar day, as 2030-01-31. */
 export function today(now = new Date()): string {

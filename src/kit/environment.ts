@@ -23,7 +23,7 @@ import { TermsSchema } from "../store/ledger-line.ts";
 import { attempt } from "../support/attempt.ts";
 import { inheritedEnv, type Variables } from "../support/env.ts";
 import { inheritedTrace } from "../support/trace-headers.ts";
-import { CAP_NAMES } from "./caps.ts";
+import { isCap } from "./caps.ts";
 import type { Place } from "./place.ts";
 
 /** A parent ends its children at its deadline, so a child stops this much sooner, to save its trace. */
@@ -36,6 +36,7 @@ const LinkSchema = v.object({
   /** The ledger's file. A link without one is a deadline and no more. */
   path: v.optional(v.string()),
   attributes: v.optional(AttributesSchema),
+  passedOn: v.optional(v.record(v.string(), v.optional(v.string()))),
   /** As they stood when the child started. The ledger has any later ones. */
   terms: TermsSchema,
 });
@@ -45,8 +46,8 @@ const HandoverSchema = v.object({
   /** From the outside in. */
   chain: v.array(LinkSchema),
   stepId: v.optional(v.number()),
-  /** The variables that a child must not take for settings of its own, with their values. */
-  passedOn: v.record(v.string(), v.optional(v.string())),
+  /** The deadline variable as it was set. Any other value is one that someone has added. */
+  deadline: v.optional(v.string()),
 });
 
 type Link = v.InferOutput<typeof LinkSchema>;
@@ -67,7 +68,15 @@ function describe(scope: Scope, storage: StorageOptions): Link {
   if (id === DEADLINE_VARIABLE) return { id, kind, name, terms };
   ledger.journal ??= new LedgerFile(ledger, ledgerPath(storage, id), "owner");
   (scope as Partial<RunningScope>).publishTerms?.();
-  return { id, kind, name, path: ledger.journal.path, attributes: labels.attributes, terms };
+  return {
+    id,
+    kind,
+    name,
+    path: ledger.journal.path,
+    attributes: labels.attributes,
+    passedOn: labels.passedOn,
+    terms,
+  };
 }
 
 /**
@@ -86,13 +95,12 @@ export function childEnv({ scope, stepId }: Place, storage: StorageOptions = {})
   const request = nearestRequest(scope);
   const deadlines = chain.flatMap(({ terms }) => terms.deadlineAt ?? []);
   const deadline = deadlines.length > 0 ? toTimestamp(Math.min(...deadlines)) : undefined;
-  const passedOn = { ...(request && budgetVariables()), [DEADLINE_VARIABLE]: deadline };
   const trace =
     (request && labelOf(request, "tracing")?.traceOf(request.id, stepId)) ?? labelOf(scope, "trace");
   const correlationId = labelOf(scope, "correlationId");
   const wrapUpPercent = labelOf(scope, "wrapUpPercent");
   return {
-    [SCOPE_VARIABLE]: JSON.stringify({ v: 1, chain, stepId, passedOn }),
+    [SCOPE_VARIABLE]: JSON.stringify({ v: 1, chain, stepId, deadline }),
     [DEADLINE_VARIABLE]: deadline,
     [PARENT_VARIABLE]: request?.id,
     ...(correlationId && { [CORRELATION_VARIABLE]: correlationId }),
@@ -109,7 +117,10 @@ export function spawnEnv(place: Place, base: Variables, storage?: StorageOptions
 }
 
 /** A scope of another process. */
-function restore({ path, attributes, terms: first, ...identity }: Link, parent: Scope | undefined): Scope {
+function restore(
+  { path, attributes, passedOn, terms: first, ...identity }: Link,
+  parent: Scope | undefined,
+): Scope {
   const ledger = path ? joinLedger(new Ledger(), path) : new Ledger();
   const isRequest = identity.kind === "request";
   const headStartMs = path || isRequest ? CHILD_HEAD_START_MS : 0;
@@ -122,7 +133,7 @@ function restore({ path, attributes, terms: first, ...identity }: Link, parent: 
     ...identity,
     parent,
     ledger,
-    labels: { attributes },
+    labels: { attributes, passedOn },
     terms() {
       ledger.sync();
       const terms = ledger.terms ?? initial;
@@ -144,16 +155,14 @@ function isOver(scope: Scope): boolean {
 
 /** Long-lived shells and stale async contexts still hold a request that is over. With it go its caps. */
 export function withoutLeftovers(scope: Scope | undefined): Scope | undefined {
-  const outermost = chainOf(scope).findLast(isOver);
-  return outermost ? chainOf(outermost.parent).find(({ name }) => !CAP_NAMES.includes(name)) : scope;
+  if (!scope || !isOver(scope)) return scope;
+  return withoutLeftovers(chainOf(scope.parent).find((link) => !isCap(link)));
 }
 
 export interface Inheritance {
   scope?: Scope;
   stepId?: number;
   callerTrace?: TraceContext;
-  /** Set inside a request. */
-  passedOn?: Variables;
 }
 
 /** What the process that started this one put it inside. @throws InvalidValue */
@@ -161,7 +170,7 @@ export function inherit(): Inheritance {
   const [text, deadline] = [inheritedEnv(SCOPE_VARIABLE), inheritedEnv(DEADLINE_VARIABLE)];
   const handover = text === undefined ? undefined : parseOrRefuse(SCOPE_VARIABLE, text, HANDOVER);
   const chain = handover?.chain ?? [];
-  if (deadline !== undefined && deadline !== handover?.passedOn[DEADLINE_VARIABLE]) {
+  if (deadline !== undefined && deadline !== handover?.deadline) {
     const kind = !handover && inheritedEnv(PARENT_VARIABLE) ? "request" : "allowance";
     const terms = { deadlineAt: parseOrRefuse(DEADLINE_VARIABLE, deadline, INSTANT), limits: {} };
     // Outermost, so that it holds whatever becomes of the rest.
@@ -169,8 +178,5 @@ export function inherit(): Inheritance {
   }
   const whole = chain.reduce<Scope | undefined>((parent, link) => restore(link, parent), undefined);
   const scope = withoutLeftovers(whole);
-  const passedOn = nearestRequest(scope) && handover?.passedOn;
-  return scope === whole
-    ? { scope, passedOn, stepId: handover?.stepId, callerTrace: inheritedTrace() }
-    : { scope, passedOn };
+  return scope === whole ? { scope, stepId: handover?.stepId, callerTrace: inheritedTrace() } : { scope };
 }

@@ -1,9 +1,9 @@
 // Where in the tree of scopes the running code is. All copies of the package in a process share this.
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Tracing } from "../core/observer.ts";
-import { labelOf, nearestRequest, type Scope } from "../core/scope.ts";
+import { labelOf, type Scope } from "../core/scope.ts";
 import { processWide } from "../support/process-wide.ts";
-import { budgetVariables, type Inheritance, inherit, withoutLeftovers } from "./environment.ts";
+import { type Inheritance, inherit, withoutLeftovers } from "./environment.ts";
 
 export interface Place {
   scope: Scope;
@@ -23,15 +23,19 @@ export const surroundings = processWide<Surroundings>("surroundings", () => ({
   storage: new AsyncLocalStorage(),
 }));
 
-/** What encloses a scope that starts here and now. @throws InvalidValue */
-export function whereAmI(): Inheritance {
-  const place = surroundings.storage.getStore() ?? surroundings.processPlace?.();
+/**
+ * What encloses a scope that starts here and now. Work that an allowance's `run` left behind stays under it,
+ * unless it names an allowance of its own: a shared worker keeps the async context of its first caller.
+ * @throws InvalidValue
+ */
+export function whereAmI(namesItsOwn = false): Inheritance {
+  const stored = surroundings.storage.getStore();
+  const isStale = namesItsOwn && stored?.scope.kind === "allowance" && stored.scope.terms().ending;
+  const place = (isStale ? undefined : stored) ?? surroundings.processPlace?.();
   const scope = withoutLeftovers(place?.scope);
   if (!scope) return inherit();
-  const passedOn = nearestRequest(scope) && budgetVariables();
   return {
     scope,
-    passedOn,
     stepId: scope === place?.scope ? place.stepId : undefined,
     callerTrace: labelOf(scope, "callerTrace"),
   };

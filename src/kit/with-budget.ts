@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { RequestResult, Usage } from "../contract/activity.ts";
-import { addUsage, noUsage, USAGE_KEYS } from "../core/limits.ts";
+import { addUsage, type LimitKey, noUsage, USAGE_KEYS } from "../core/limits.ts";
 import type { Request, StepDescription } from "../core/request.ts";
 import { BudgetExceeded } from "../core/running-scope.ts";
-import { nearestRequest, refusalIn } from "../core/scope.ts";
+import { chainOf, nearestRequest, refusalIn } from "../core/scope.ts";
 import { debug } from "../support/attempt.ts";
 import type { Variables } from "../support/env.ts";
 import { spawnEnv } from "./environment.ts";
@@ -10,6 +11,8 @@ import { finishOrStop } from "./finish.ts";
 import { newRequest } from "./new-request.ts";
 import { type BudgetOptions, ENCLOSE, type Parent, readOptions } from "./options.ts";
 import { runAt, surroundings, whereAmI } from "./place.ts";
+
+const MOST_PROMPT_REFUSALS = 100;
 
 type Work<Handle, Value> = (handle: Handle) => Value | Promise<Value>;
 
@@ -50,6 +53,16 @@ function stepIn(request: Request): number | undefined {
   return place?.scope === request ? place.stepId : undefined;
 }
 
+const refusals = new WeakMap<Request, number>();
+
+async function refuse(request: Request): Promise<never> {
+  const count = (refusals.get(request) ?? 0) + 1;
+  refusals.set(request, count);
+  // A loop that catches every error and tries again would otherwise never let a timer fire.
+  if (count > MOST_PROMPT_REFUSALS) await sleep(10, undefined, { ref: false });
+  throw new BudgetExceeded(request.outcome ?? request.barrier ?? { reason: "aborted" });
+}
+
 async function runStep<Value>(
   request: Request,
   description: StepDescription,
@@ -57,17 +70,19 @@ async function runStep<Value>(
 ): Promise<Value> {
   description.parentStepId = stepIn(request);
   const step = request.start(description);
-  if (!step) throw new BudgetExceeded(request.outcome ?? request.barrier ?? { reason: "aborted" });
+  if (!step) return refuse(request);
   const { signal } = request;
-  let reported = step.kind !== "model";
+  let unreported: LimitKey[] = step.kind === "model" ? ["usd", "tokens"] : [];
   const usage = (spent: Partial<Usage>) => {
     request.spend(step, checkUsage(spent));
-    reported = true;
+    unreported = spent.usd === undefined ? unreported.slice(0, 1) : [];
   };
   try {
     const value = await runAt({ scope: request, stepId: step.stepId }, () => work({ signal, usage }));
-    if (!reported) request.cannotMeasure(["usd", "tokens"], `${step.name} did not call step.usage().`);
-    request.end(step, reported ? undefined : { usageIncomplete: true });
+    const isSilent = unreported.length > 1;
+    const why = `${step.name} ${isSilent ? "did not call" : "gave no usd to"} step.usage().`;
+    const matters = unreported.length > 0 && request.cannotMeasure(unreported, why);
+    request.end(step, isSilent || matters ? { usageIncomplete: true } : undefined);
     return value;
   } catch (error) {
     const aborted = request.check() || error instanceof BudgetExceeded;
@@ -81,7 +96,7 @@ async function runStep<Value>(
 
 function handleOf(request: Request): RequestBudget {
   return {
-    [ENCLOSE]: () => request,
+    [ENCLOSE]: (around) => (around && chainOf(around).includes(request) ? around : request),
     requestId: request.id,
     signal: request.signal,
     remainingMs: () => request.remainingMs(),
@@ -103,6 +118,8 @@ async function run<Value>(request: Request, work: Work<RequestBudget, Value>): P
   const finish = request.check()
     ? {}
     : await finishOrStop(request, 0, () => runAt({ scope: request }, () => work(handleOf(request))));
+  // Or an allowance would never learn that it is not being held to its limit.
+  if (request.unmeasured && !("error" in finish)) request.stop(request.unmeasured);
   const result = request.settle("error" in finish ? "error" : "completed");
   if (!("error" in finish)) return { ...finish, ...result };
   if (result.stopReason === "error") throw finish.error;
@@ -121,7 +138,7 @@ export function withBudget<Value>(
 ): Promise<BudgetResult<Value>> {
   const { limits, labels } = readOptions(options);
   const { name = "agent", budgetMs, signal, parent } = options;
-  const around = whereAmI();
+  const around = whereAmI(parent !== undefined);
   const scope = parent ? parent[ENCLOSE](around.scope) : around.scope;
   const stepId = nearestRequest(scope) === nearestRequest(around.scope) ? around.stepId : undefined;
   const request = newRequest(

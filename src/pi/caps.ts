@@ -1,59 +1,67 @@
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { isFree } from "../core/limits.ts";
+import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { addUsage, isFree, noUsage } from "../core/limits.ts";
 import type { NestedSpend } from "../core/nested-spend.ts";
-import { chainOf, type Scope } from "../core/scope.ts";
+import type { Scope } from "../core/scope.ts";
 import { openCap, today } from "../kit/caps.ts";
 import type { Values } from "../settings/table.ts";
 import type { StorageOptions } from "../store/folder.ts";
-import { usageOf } from "./messages.ts";
+import { usageOf, walkBack } from "./messages.ts";
 
 /** The session's and the day's caps, which also pay for what the session spends between requests. */
 export class Caps {
   readonly #storage: StorageOptions;
   readonly #nestedSpend: NestedSpend;
-  #caps: Scope[] = [];
-  #chargedEntries?: number;
+  #chargedUntil = Date.now();
 
   constructor(storage: StorageOptions, nestedSpend: NestedSpend) {
     this.#storage = storage;
     this.#nestedSpend = nestedSpend;
   }
 
-  /** Gives `around` with the caps that are set inside it. */
+  /** Brings the caps that are set up to date, and gives `around` with them inside it. */
   enclose(
     around: Scope | undefined,
     { dayUsd, sessionUsd }: Values,
     ctx: ExtensionContext,
   ): Scope | undefined {
-    this.chargeIdleSpend(ctx);
-    let scope = around;
-    if (dayUsd !== undefined) scope = openCap("day", today(), dayUsd, scope, this.#storage);
-    if (sessionUsd !== undefined) {
-      scope = openCap("session", ctx.sessionManager.getSessionId(), sessionUsd, scope, this.#storage);
-      // The session may have run without the cap, or for longer than a ledger is kept.
-      const recorded = ctx.sessionManager.getEntries().reduce((usd, entry) => usd + usageOf(entry).usd, 0);
-      const missing = recorded - scope.ledger.spent.usd;
-      if (missing > 1e-9) scope.ledger.record({ spent: { usd: missing } });
+    if (dayUsd === undefined && sessionUsd === undefined) return around;
+    const { sessionManager } = ctx;
+    const day = dayUsd === undefined ? undefined : openCap("day", today(), dayUsd, around, this.#storage);
+    const session =
+      sessionUsd === undefined
+        ? undefined
+        : openCap("session", sessionManager.getSessionId(), sessionUsd, day ?? around, this.#storage);
+
+    const spent = noUsage();
+    for (const entry of this.idleEntries(ctx)) {
+      addUsage(
+        spent,
+        entry.type === "usage" ? this.#nestedSpend.newIn(usageOf(entry), "", undefined) : usageOf(entry),
+      );
     }
-    this.#caps = chainOf(scope).slice(0, chainOf(scope).length - chainOf(around).length);
-    this.markCharged(ctx);
-    return scope;
+    if (!isFree(spent)) for (const cap of [day, session]) cap?.ledger.record({ spent });
+    this.markCharged();
+    if (!session) return day;
+
+    // The session may have run without the cap, or for longer than a ledger is kept.
+    const recorded = sessionManager.getEntries().reduce((usd, entry) => usd + usageOf(entry).usd, 0);
+    const missing = recorded - session.ledger.spent.usd;
+    if (missing > 1e-9) session.ledger.record({ spent: { usd: missing } });
+    return session;
   }
 
-  markCharged(ctx: ExtensionContext): void {
-    if (this.#caps.length > 0) this.#chargedEntries = ctx.sessionManager.getEntries().length;
+  markCharged(): void {
+    this.#chargedUntil = Date.now();
   }
 
-  /** Such as `/compact`, or a branch summary. */
-  chargeIdleSpend(ctx: ExtensionContext): void {
-    if (this.#caps.length === 0) return;
-    for (const entry of ctx.sessionManager.getEntries().slice(this.#chargedEntries)) {
+  /** What has cost something since the last request, such as `/compact` or a branch summary. */
+  idleEntries(ctx: ExtensionContext): SessionEntry[] {
+    const entries = [];
+    for (const entry of walkBack(ctx)) {
+      if (Date.parse(entry.timestamp) <= this.#chargedUntil) break;
       // Messages are a request's, also those that 0.73.1 saves late.
-      if (entry.type === "message") continue;
-      const spent =
-        entry.type === "usage" ? this.#nestedSpend.newIn(usageOf(entry), "", undefined) : usageOf(entry);
-      if (!isFree(spent)) for (const { ledger } of this.#caps) ledger.record({ spent });
+      if (entry.type !== "message" && !isFree(usageOf(entry))) entries.push(entry);
     }
-    this.markCharged(ctx);
+    return entries;
   }
 }

@@ -60,3 +60,8 @@ export function isDisposed(ctx: ExtensionContext): boolean {
 export function printsText(ctx: ExtensionContext): boolean {
   return isHeadlessCli(ctx) && (ctx.mode ?? process.argv[process.argv.indexOf("--mode") + 1]) !== "json";
 }
+
+/** Gives the TUI's user back a prompt that was not run. */
+export function returnToEditor({ ui }: ExtensionContext, text: string): void {
+  ui.setEditorText([text, ui.getEditorText()].filter(Boolean).join("\n\n"));
+}

@@ -16,6 +16,8 @@ export interface RequestListener {
 export interface RequestWatch {
   /** Aborts all that Pi is doing for the request. */
   abort(ctx: ExtensionContext): void;
+  /** Aborts the run but keeps the request open, for the run that `resume` then starts. Not on old Pi. */
+  interrupt?(ctx: ExtensionContext, resume: () => void): void;
   /** Settles the open request as `shutdown`, and starts no other. */
   close(): void;
   /** The session has outlived what it was closed for. */
@@ -33,6 +35,7 @@ export const watchCurrentPi: WatchRequests = (pi, listener) => {
   let request: { failedAt?: number; compaction?: AbortSignal; leaving?: boolean } | undefined;
   let ownerPrompted = false;
   let closed = false;
+  let resume: (() => void) | undefined;
 
   function start(ctx: ExtensionContext, byOwner: boolean): void {
     if (request || closed) return;
@@ -43,7 +46,7 @@ export const watchCurrentPi: WatchRequests = (pi, listener) => {
 
   function settle(ending: Ending): void {
     if (!request) return;
-    request = undefined;
+    request = resume = undefined;
     listener.settle(ending);
   }
 
@@ -82,6 +85,9 @@ export const watchCurrentPi: WatchRequests = (pi, listener) => {
   });
 
   pi.on("agent_settled", ({ aborted }, ctx) => {
+    const goOn = !request?.leaving && !listener.isStopped() && resume;
+    resume = undefined;
+    if (goOn) return goOn();
     // Pi aborts the run before it announces a shutdown.
     if (aborted || wasCancelled(ctx)) settle(request?.leaving || isQuitting(ctx) ? "shutdown" : "aborted");
     else settle(request?.failedAt ? "error" : "completed");
@@ -101,6 +107,10 @@ export const watchCurrentPi: WatchRequests = (pi, listener) => {
 
   return {
     abort: (ctx) => attempt(() => ctx.abort()),
+    interrupt(ctx, next) {
+      resume = next;
+      ctx.abort();
+    },
     close,
     reopen() {
       closed = false;

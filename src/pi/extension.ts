@@ -1,19 +1,16 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { encloseChildren } from "./children.ts";
 import { registerBudgetCommand } from "./command.ts";
 import { showBudget } from "./countdown.ts";
 import { watchDialogs } from "./dialogs.ts";
 import { registerHooks } from "./hooks.ts";
 import { keepRecords } from "./keeping.ts";
 import { defineExtension } from "./load-once.ts";
-import { withholdQueued } from "./queued.ts";
 import { showReceipts } from "./receipts.ts";
 import { keepStoppedWork } from "./resume.ts";
 import { Session, type TurnBudgetOptions } from "./session.ts";
 import { ShellCommands } from "./shell-commands.ts";
 import { registerSteering } from "./steering.ts";
 import { handleStops } from "./stops.ts";
-import { wrapUpInTime } from "./wrap-up.ts";
 
 export interface ExtensionOptions extends TurnBudgetOptions {
   /** Gives a host's factory the session, also when an installed copy of the package runs it. */
@@ -23,12 +20,8 @@ export interface ExtensionOptions extends TurnBudgetOptions {
 function setUp(pi: ExtensionAPI, options: Partial<ExtensionOptions>): void {
   const session = new Session(pi, options);
   session.follow(() => void options.onSession?.(session));
-  encloseChildren(pi, session);
-  const commands = new ShellCommands(pi, session);
-  wrapUpInTime(pi, session, commands);
-  withholdQueued(pi, session);
-  // After those, so that a call is counted only once they have let it through.
-  registerHooks(pi, session);
+  const commands = new ShellCommands(session);
+  registerHooks(pi, session, commands);
   keepRecords(pi, session);
   showReceipts(pi, session);
   registerSteering(pi, session);

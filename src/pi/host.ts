@@ -1,9 +1,12 @@
 import { spawnEnv } from "../kit/environment.ts";
 import { runAt } from "../kit/place.ts";
+import { SETTING_NAMES } from "../settings/table.ts";
 import type { Variables } from "../support/env.ts";
 import { extension } from "./extension.ts";
 import type { Extension } from "./load-once.ts";
 import type { Session, TurnBudgetOptions } from "./session.ts";
+
+const OPTION_NAMES = [...SETTING_NAMES, "correlationId", "agentDir", "onNotice"];
 
 export interface TurnBudget extends Extension {
   /** For Pi's `createBashTool`: puts each command inside the request that runs it. */
@@ -14,6 +17,8 @@ export interface TurnBudget extends Extension {
 
 /** The turn budget, for an SDK host's `extensionFactories`. Make one for each session. */
 export function turnBudget(options: TurnBudgetOptions = {}): TurnBudget {
+  const unknown = Object.keys(options).find((name) => !OPTION_NAMES.includes(name));
+  if (unknown) throw new TypeError(`The option ${unknown} is not one of ${OPTION_NAMES.join(", ")}.`);
   let session: Session | undefined;
   const onSession = (started: Session) => {
     session = started;

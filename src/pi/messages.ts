@@ -2,7 +2,8 @@
 import type { AgentEndEvent, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Usage } from "../contract/activity.ts";
 
-export type AssistantMessage = Extract<AgentEndEvent["messages"][number], { role: "assistant" }>;
+export type Message = AgentEndEvent["messages"][number];
+export type AssistantMessage = Extract<Message, { role: "assistant" }>;
 
 export function lastAnswer(event: AgentEndEvent): AssistantMessage | undefined {
   return event.messages.findLast((message) => message.role === "assistant");

@@ -1,8 +1,10 @@
 // Carries stopped work over to the next prompt. The note is a session entry, so it outlasts the process.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import * as v from "valibot";
 import { isBudgetStop } from "../contract/activity.ts";
+import { amount } from "../contract/activity-parser.ts";
 import type { Stop } from "../core/scope.ts";
-import type { Budget } from "../settings/table.ts";
+import { BUDGET_NAMES, type Budget } from "../settings/table.ts";
 import { InvalidValue } from "../settings/values.ts";
 import { describeRunning, describeStop } from "../views/notice.ts";
 import { CONTINUE, NOTICE_TYPE, youWereStopped } from "../views/to-model.ts";
@@ -11,14 +13,24 @@ import type { Session } from "./session.ts";
 
 const STOP_TYPE = "pi-turn-budget-stop";
 
+/** `override` is the stopped request's, whose limits hold for its continuation too. */
+const NoteSchema = () =>
+  v.object({
+    v: v.literal(1),
+    text: v.string(),
+    override: v.optional(v.record(v.picklist(BUDGET_NAMES), amount)),
+  });
+
+type Note = v.InferOutput<ReturnType<typeof NoteSchema>>;
+
 /** The note on a stop since which the model has done no work, and whether it has been sent. */
-function findNote(ctx: ExtensionContext): { text: string; sent: boolean } | undefined {
+function findNote(ctx: ExtensionContext): (Note & { sent: boolean }) | undefined {
   const sent: unknown[] = [];
   for (const entry of walkBack(ctx)) {
     if (entry.type === "custom_message") sent.push(entry.content);
     if (entry.type === "custom" && entry.customType === STOP_TYPE) {
-      const text = String(Object(entry.data).text);
-      return { text, sent: sent.includes(text) };
+      const note = v.safeParse(NoteSchema(), entry.data);
+      return note.success ? { ...note.output, sent: sent.includes(note.output.text) } : undefined;
     }
     const answer = entry.type === "message" && entry.message.role === "assistant" && entry.message;
     if (answer && answer.stopReason !== "aborted" && answer.stopReason !== "error") return undefined;
@@ -27,7 +39,7 @@ function findNote(ctx: ExtensionContext): { text: string; sent: boolean } | unde
 }
 
 export function keepStoppedWork(pi: ExtensionAPI, session: Session): void {
-  session.follow(({ request, steps }) => ({
+  session.follow(({ request, steps, override }) => ({
     onRecord(record) {
       if (record.type !== "summary" || !isBudgetStop(record.stopReason)) return;
       const during =
@@ -35,7 +47,7 @@ export function keepStoppedWork(pi: ExtensionAPI, session: Session): void {
       // Pi leaves an aborted reply out of the conversation.
       const streamed = record.running.some(({ kind }) => kind === "model") ? textOf(steps.answer) : "";
       const text = youWereStopped(describeStop(request, request.outcome as Stop), during, streamed);
-      pi.appendEntry(STOP_TYPE, { v: 1, text });
+      pi.appendEntry(STOP_TYPE, { v: 1, text, override });
     },
   }));
 
@@ -55,10 +67,11 @@ export async function resumeStoppedWork(
 ): Promise<undefined> {
   if (session.request)
     throw new InvalidValue("A request is still under way, so there is nothing to continue yet.");
-  if (!findNote(ctx))
+  const note = findNote(ctx);
+  if (!note)
     throw new InvalidValue(
       "No budget has stopped this session's last request, so there is nothing to continue.",
     );
-  session.override = override ?? session.override;
-  await session.prompt(CONTINUE, ctx);
+  session.override = { ...note.override, ...session.override, ...override };
+  await session.prompt([CONTINUE, ...session.withheld].join("\n\n"), ctx);
 }

@@ -4,8 +4,8 @@ import type { Ending } from "../contract/activity.ts";
 import { NestedSpend } from "../core/nested-spend.ts";
 import type { Observer } from "../core/observer.ts";
 import type { Request } from "../core/request.ts";
-import { labelOf, refusalIn } from "../core/scope.ts";
-import type { Inheritance } from "../kit/environment.ts";
+import { labelOf, refusalIn, type Stop } from "../core/scope.ts";
+import { budgetVariables, type Inheritance } from "../kit/environment.ts";
 import { newRequest } from "../kit/new-request.ts";
 import { type Place, whereAmI } from "../kit/place.ts";
 import { budgetFor, checkVariableNames, resolveSettings, type Settings } from "../settings/resolve.ts";
@@ -17,10 +17,11 @@ import { attempt } from "../support/attempt.ts";
 import { inheritedEnv } from "../support/env.ts";
 import type { NoticeLevel, NoticeOptions } from "../support/notice.ts";
 import { printable } from "../support/printable.ts";
-import { type Reader, refusalNotice } from "../views/notice.ts";
+import { describeUnmeasured, type Reader, refusalNotice } from "../views/notice.ts";
+import { CONTINUE } from "../views/to-model.ts";
 import { announceOn, DRAFT_CHANNEL, type RequestDraft } from "./bus.ts";
 import { Caps } from "./caps.ts";
-import { isDisposed, isHeadlessCli, isPiCli, isTui } from "./cli.ts";
+import { isDisposed, isHeadlessCli, isPiCli, isTui, returnToEditor } from "./cli.ts";
 import { EXIT_INVALID, EXIT_STOPPED, exitWith } from "./cli-process.ts";
 import type { RequestWatch } from "./current-pi.ts";
 import { watchRequests } from "./lifecycle.ts";
@@ -44,9 +45,14 @@ export interface Run {
   steps: Steps;
   ctx: ExtensionContext;
   settings: Settings;
+  /** The `/budget` that it has consumed. */
+  override?: Budget;
 }
 
 const START_TIMEOUT_MS = 5000;
+
+/** A request that needs one call completes even if that cannot be measured. A cap must not allow that for ever. */
+const MOST_UNMEASURED = 2;
 
 export class Session {
   readonly options: TurnBudgetOptions;
@@ -59,14 +65,18 @@ export class Session {
   override?: Budget;
   /** Set while the owner's last word on the budget is a mistake that nobody was there to see. */
   mistake?: string;
+  /** What was queued for the last request and delivered too late to run. */
+  withheld: string[] = [];
 
   readonly #pi: ExtensionAPI;
   readonly #followers: ((run: Run) => Observer | undefined)[] = [];
   readonly #nestedSpend = new NestedSpend();
   readonly #caps: Caps;
   #refused = false;
-  /** Ends the wait for a prompt that a command sent on the owner's behalf. */
-  #endPrompt?: () => void;
+  /** A prompt that a command has sent on the owner's behalf. */
+  #ownPrompt?: { text: string; end(): void };
+  /** How many requests in a row could not measure a limit, and on which model. */
+  #unmeasured?: { stop: Stop; model?: string; count: number };
 
   constructor(pi: ExtensionAPI, options: TurnBudgetOptions) {
     this.#pi = pi;
@@ -74,19 +84,27 @@ export class Session {
     this.#caps = new Caps(options, this.#nestedSpend);
     this.lifecycle = watchRequests(pi, {
       isStopped: () => this.isShut(),
-      start: (ctx, byOwner) => this.#start(ctx, byOwner || this.#endPrompt !== undefined),
+      start: (ctx, byOwner) => this.#start(ctx, byOwner || this.#ownPrompt !== undefined),
       settle: (ending) => this.#settle(ending),
     });
     pi.on("input", ({ source, text }, ctx) =>
-      this.#takes(text, source !== "extension" || this.#endPrompt !== undefined, ctx)
+      this.#takes(text, source !== "extension" || this.#ownPrompt !== undefined, ctx)
         ? undefined
         : { action: "handled" },
     );
-    pi.on("session_shutdown", (_event, ctx) => this.#caps.chargeIdleSpend(ctx));
+    pi.on("session_shutdown", (_event, ctx) => {
+      if (this.#caps.idleEntries(ctx).length > 0)
+        attempt(() => this.#caps.enclose(undefined, this.settings(ctx).values, ctx));
+    });
   }
 
   get request(): Request | undefined {
     return this.steps?.request;
+  }
+
+  /** Whether the request that is starting comes from `/budget continue`. */
+  get isContinuing(): boolean {
+    return this.#ownPrompt?.text.startsWith(CONTINUE) ?? false;
   }
 
   /** Where a process or a sub-agent that starts now belongs. */
@@ -119,20 +137,21 @@ export class Session {
   async prompt(text: string, ctx: ExtensionContext): Promise<void> {
     const over = new Promise<void>((resolve) => {
       // Pi says nothing of a prompt that fails to start.
-      const timer = setTimeout(() => this.steps || this.#endPrompt?.(), START_TIMEOUT_MS);
-      this.#endPrompt = () => {
-        this.#endPrompt = undefined;
+      const timer = setTimeout(() => this.steps || this.#ownPrompt?.end(), START_TIMEOUT_MS);
+      const end = () => {
+        this.#ownPrompt = undefined;
         clearTimeout(timer);
         // Pi is still announcing that it has settled.
         setImmediate(resolve);
       };
+      this.#ownPrompt = { text, end };
     });
     this.#pi.sendUserMessage(text);
     if (!ctx.hasUI) await over;
   }
 
   /** @throws InvalidValue */
-  settings(ctx: ExtensionContext, { passedOn }: Inheritance = whereAmI()): Settings {
+  settings(ctx: ExtensionContext, { scope }: Inheritance = whereAmI()): Settings {
     checkVariableNames(Object.keys(process.env), inheritedEnv);
     return resolveSettings({
       flag: (name) => this.#pi.getFlag(name)?.toString(),
@@ -140,7 +159,7 @@ export class Session {
       env: inheritedEnv,
       project: readSettingsFile(projectSettingsPath(ctx.cwd)),
       user: readSettingsFile(userSettingsPath(this.options)),
-      passedOn,
+      passedOn: labelOf(scope, "passedOn"),
     });
   }
 
@@ -174,7 +193,7 @@ export class Session {
       "Turn budget: the stopped request is still winding down, so this was kept but not run.",
       "warning",
     );
-    if (isTui(ctx)) ctx.ui.setEditorText([text, ctx.ui.getEditorText()].filter(Boolean).join("\n\n"));
+    if (isTui(ctx)) returnToEditor(ctx, text);
     return !isTui(ctx);
   }
 
@@ -207,6 +226,7 @@ export class Session {
           ceilingMs: settings.ceiling.budgetMs,
           limits,
           wrapUpPercent: settings.values.wrapUp,
+          passedOn: budgetVariables(),
           nestedSpend: this.#nestedSpend,
         },
         { ...around, scope: this.#caps.enclose(around.scope, settings.values, ctx) },
@@ -215,6 +235,10 @@ export class Session {
       if (refusal) return this.#refuse(ctx, request, refusal.reason, refusalNotice(request, refusal));
       const noCost = foreseeNoCost(request, ctx);
       if (noCost) throw new InvalidValue(`A dollar limit cannot hold: ${noCost}`);
+      const { stop, model, count = 0 } = this.#unmeasured ?? {};
+      const isLimited = request.standings().some(({ key }) => key === stop?.reason);
+      if (stop && isLimited && count >= MOST_UNMEASURED && model === ctx.model?.id)
+        throw new InvalidValue(describeUnmeasured(stop));
       return { request, settings };
     } catch (error) {
       return this.#refuse(ctx, newRequest(identity(), around), "invalid", (error as Error).message);
@@ -229,7 +253,7 @@ export class Session {
   ): undefined {
     request.subscribe(announceOn(this.#pi));
     request.refuse(reason);
-    this.#endPrompt?.();
+    this.#ownPrompt?.end();
     this.tell(ctx, `Turn budget: ${why} The request was not run.`, "error", request);
     if (isHeadlessCli(ctx)) exitWith(reason === "invalid" ? EXIT_INVALID : EXIT_STOPPED);
   }
@@ -238,6 +262,7 @@ export class Session {
     const plan = this.#plan(ctx, byOwner);
     this.#refused = !plan;
     if (!plan) return;
+    const override = byOwner ? this.override : undefined;
     if (byOwner) this.override = undefined;
     const { request } = plan;
     const steps = new Steps(request, ctx);
@@ -246,13 +271,18 @@ export class Session {
 
     request.subscribe(announceOn(this.#pi));
     for (const follower of this.#followers)
-      request.subscribe(attempt(() => follower({ ...plan, steps, ctx })) ?? {});
+      request.subscribe(attempt(() => follower({ ...plan, steps, ctx, override })) ?? {});
     request.subscribe({
       onStop: () => {
         steps.chargeCutCalls();
         this.lifecycle.abort(ctx);
       },
-      onRecord: ({ type }) => type === "settled" && this.#caps.markCharged(ctx),
+      onRecord: ({ type }) => {
+        if (type !== "settled") return;
+        this.#caps.markCharged();
+        const stop = request.unmeasured;
+        this.#unmeasured = stop && { stop, model: ctx.model?.id, count: (this.#unmeasured?.count ?? 0) + 1 };
+      },
       onTick: () => isDisposed(ctx) && this.close(ctx),
     });
     request.arm();
@@ -262,6 +292,6 @@ export class Session {
     this.steps?.settle(ending);
     this.steps = undefined;
     this.#refused = false;
-    this.#endPrompt?.();
+    this.#ownPrompt?.end();
   }
 }

@@ -1,5 +1,9 @@
 // What Pi does for one request, as that request's steps. The request hears only names, times and counts.
-import type { ExtensionContext, ToolExecutionEndEvent } from "@earendil-works/pi-coding-agent";
+import type {
+  ExtensionContext,
+  SessionBeforeCompactEvent,
+  ToolExecutionEndEvent,
+} from "@earendil-works/pi-coding-agent";
 import type { Ending } from "../contract/activity.ts";
 import { isFree, noUsage, usageBeyond } from "../core/limits.ts";
 import type { Request, Step, StepResult } from "../core/request.ts";
@@ -49,6 +53,15 @@ export class Steps {
     return textOf(this.answer) || this.#earlierText;
   }
 
+  /** Whether the model has ended its turn, so that only a follow-up would make another call. */
+  get hasAnswered(): boolean {
+    return this.answer?.stopReason === "stop";
+  }
+
+  get isAskingModel(): boolean {
+    return this.#modelCalls.some(({ ended }) => !ended);
+  }
+
   get isBackingOff(): boolean {
     return this.#backoff !== undefined;
   }
@@ -79,6 +92,12 @@ export class Steps {
     // Not at `message_end`, after which another extension may still replace the answer and its cost.
     while (this.#modelCalls[0]?.ended) this.#endModelCall(this.#modelCalls.shift() as ModelCall);
     attempt(() => this.#chargeNewEntries());
+  }
+
+  canAskModel(): boolean {
+    const { request } = this;
+    this.catchUp();
+    return !(request.check() || request.barrierTo("modelCalls") || (request.cutShortBy && this.hasAnswered));
   }
 
   /** A stream that is cut has been paid for as far as it came. */
@@ -130,6 +149,11 @@ export class Steps {
     this.undecided.add(step);
   }
 
+  approve(callId: string): void {
+    const step = this.#tools.get(callId);
+    if (step) this.undecided.delete(step);
+  }
+
   endTool({ toolCallId, isError, result }: ToolExecutionEndEvent, ctx: ExtensionContext): void {
     const step = this.#tools.get(toolCallId);
     this.catchUp();
@@ -142,9 +166,14 @@ export class Steps {
   }
 
   /** False if it may not start. */
-  startCompaction(signal: AbortSignal, ctx: ExtensionContext): boolean {
+  startCompaction({ signal, willRetry }: SessionBeforeCompactEvent, ctx: ExtensionContext): boolean {
+    const { request } = this;
+    this.catchUp();
+    request.answered = this.hasAnswered && !willRetry && !ctx.hasPendingMessages();
+    // Only after a failed call does the request need it. Any other can wait, if the budget is short.
+    if (!this.isBackingOff && (request.cutShortBy || request.barrierTo("modelCalls"))) return false;
     this.#endBackoff();
-    const step = this.request.start({
+    const step = request.start({
       kind: "compaction",
       name: modelName(ctx.model?.id),
       provider: ctx.model?.provider,

@@ -23,20 +23,19 @@ function endsOnAnswer(ctx: ExtensionContext): boolean {
 }
 
 export function handleStops(pi: ExtensionAPI, session: Session, commands: ShellCommands): void {
-  /** Of a headless Pi whose last request was stopped: what it has to show, and when it must be gone. */
-  let stopped: { answer: string; exitBy: number } | undefined;
+  /** What a headless Pi has to show for the stopped work, unless it prints an answer itself. */
+  let answer = "";
+  let graceTimer: NodeJS.Timeout | undefined;
 
   function printOnce(): void {
-    if (!stopped?.answer) return;
-    printAnswer(stopped.answer);
-    stopped.answer = "";
+    if (answer) printAnswer(answer);
+    answer = "";
   }
 
   session.follow(({ request, steps, ctx, settings: { ceiling } }) => {
     const reader = session.readerOf(ctx);
     let queuedInput: StopCircumstances["queuedInput"];
-    let graceTimer: NodeJS.Timeout | undefined;
-    stopped = undefined;
+    clearTimeout(graceTimer);
 
     function close(): void {
       session.close(ctx);
@@ -72,6 +71,7 @@ export function handleStops(pi: ExtensionAPI, session: Session, commands: ShellC
         queuedInput,
         awaitingApproval,
         ranTool,
+        sessionId: attempt(() => ctx.sessionManager.getSessionFile() && ctx.sessionManager.getSessionId()),
         background: commands.background(),
       };
       session.tell(ctx, stopNotice(request, summary, circumstances), "warning", request);
@@ -82,10 +82,7 @@ export function handleStops(pi: ExtensionAPI, session: Session, commands: ShellC
 
     function conclude(summary: Summary): void {
       const isStop = isBudgetStop(summary.stopReason);
-      if (reader === "script" && (isStop || request.signal.aborted)) {
-        const answer = printsText(ctx) ? steps.textSoFar : "";
-        stopped = { answer, exitBy: isStop ? performance.now() + GRACE_MS : Number.POSITIVE_INFINITY };
-      }
+      answer = (isStop || request.signal.aborted) && printsText(ctx) ? steps.textSoFar || answer : "";
       if (isStop) announce(summary);
       else if (request.unmeasured)
         session.tell(ctx, `Turn budget: ${describeUnmeasured(request.unmeasured)}`, "warning", request);
@@ -98,18 +95,15 @@ export function handleStops(pi: ExtensionAPI, session: Session, commands: ShellC
       onRecord(record) {
         if (record.type === "summary") conclude(record);
         if (record.type !== "settled") return;
-        clearTimeout(graceTimer);
+        if (attempt(() => endsOnAnswer(ctx))) answer = "";
+        // Another extension, or what a tool has left behind, may still hold a headless Pi.
+        if (reader === "script") graceTimer?.unref();
+        else clearTimeout(graceTimer);
         if (unwatch) unwatch();
       },
     };
   });
 
-  pi.on("session_shutdown", ({ reason }, ctx) => {
-    if (reason !== "quit" || !stopped) return;
-    if (endsOnAnswer(ctx)) stopped.answer = "";
-    printOnce();
-    // The request may have left something that holds the process.
-    if (Number.isFinite(stopped.exitBy))
-      setTimeout(exitNow, Math.max(0, stopped.exitBy - performance.now())).unref();
-  });
+  pi.on("input", () => void (session.request || clearTimeout(graceTimer)));
+  pi.on("session_shutdown", ({ reason }) => void (reason === "quit" && printOnce()));
 }

@@ -119,7 +119,7 @@ export class LedgerFile implements Journal {
     for (const line of bytes.toString("utf8", 0, whole).split("\n")) {
       const entry = line && parseLedgerLine(line);
       if (!entry) continue;
-      if ("checkpoint" in entry) this.#checkpointBytes = this.#readBytes;
+      if ("checkpoint" in entry) this.#checkpointBytes = entry.checkpoint.bytes;
       else if (line === own) granted = this.#ledger.apply(entry);
       else this.#ledger.apply(entry);
     }

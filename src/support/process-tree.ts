@@ -70,7 +70,11 @@ export interface Termination {
 }
 
 /** Nothing is signalled, and this gives nothing, where processes cannot be listed. */
-export function terminate(roots: Iterable<number>, graceMs: number): Termination | undefined {
+export function terminate(
+  roots: Iterable<number>,
+  graceMs: number,
+  first: NodeJS.Signals = "SIGTERM",
+): Termination | undefined {
   const pids = new Set(roots);
   const killAt = performance.now() + graceMs;
 
@@ -90,7 +94,7 @@ export function terminate(roots: Iterable<number>, graceMs: number): Termination
 
   const processes = listProcesses();
   if (!processes) return undefined;
-  signalAll(["SIGTERM", "SIGCONT"], processes);
+  signalAll([first, "SIGCONT"], processes);
 
   function finishNow(): void {
     while (!isOver()) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, POLL_MS);

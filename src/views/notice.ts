@@ -3,7 +3,7 @@ import type { RequestResult, Summary } from "../contract/activity.ts";
 import { LIMIT_KEYS, STOP_OF, totalTokens } from "../core/limits.ts";
 import type { Request } from "../core/request.ts";
 import type { Scope, Stop } from "../core/scope.ts";
-import { type Budget, DEADLINE_VARIABLE, SETTINGS } from "../settings/table.ts";
+import { type Budget, DEADLINE_VARIABLE, SCOPE_VARIABLE, SETTINGS } from "../settings/table.ts";
 import { describeBudget, formatAmount, formatBudget, formatElapsed, SPLIT_PARTS } from "./format.ts";
 
 export type Reader = "user" | "script" | "host";
@@ -51,7 +51,16 @@ export function describeSpend({
 }
 
 /** Whose budget it is, and what its owner can do for more. */
-function describeOwner({ kind, name }: Scope): { owner: string; remedy: string } {
+function describeOwner(scope: Scope): { owner: string; remedy: string } {
+  const { kind, name } = scope;
+  if (kind === "request" && name !== DEADLINE_VARIABLE) {
+    // A shell that the request started may have outlived it.
+    const isLeftover = scope.terms().ending && !scope.signal;
+    const remedy = isLeftover
+      ? `unset ${SCOPE_VARIABLE} and ${DEADLINE_VARIABLE}`
+      : "give the parent request a larger budget";
+    return { owner: "the parent request", remedy };
+  }
   if (name === "day")
     return { owner: "the day cap", remedy: `raise ${SETTINGS.dayUsd.variable} or wait until tomorrow` };
   if (name === "session")
@@ -60,7 +69,7 @@ function describeOwner({ kind, name }: Scope): { owner: string; remedy: string }
       remedy: `raise ${SETTINGS.sessionUsd.variable} or start a new session`,
     };
   if (name === DEADLINE_VARIABLE) return { owner: name, remedy: `set a later ${name} or unset it` };
-  const owner = kind === "request" ? "the parent request" : name === "job" ? "the job" : "the allowance";
+  const owner = name === "job" ? "the job" : "the allowance";
   return { owner, remedy: `give ${owner} a larger budget` };
 }
 
@@ -129,6 +138,8 @@ export interface StopCircumstances {
   /** The tools under way had not been approved, so none had started. */
   awaitingApproval: boolean;
   ranTool: boolean;
+  /** Absent if the session is not saved. */
+  sessionId?: string;
   /** The jobs that finished commands left running. */
   background: string[];
 }
@@ -138,13 +149,14 @@ function advise(
   request: Request,
   stop: Stop,
   running: Running,
-  { reader, ceiling }: StopCircumstances,
+  { reader, ceiling, sessionId }: StopCircumstances,
 ): string[] {
   if (stop.unmeasured) return [];
   if (stop.scope && stop.scope !== request) return [`To go on, ${describeOwner(stop.scope).remedy}.`];
   const key = LIMIT_KEYS.find((key) => STOP_OF[key] === stop.reason) ?? "budgetMs";
   if (reader === "host" || ceiling[key] !== undefined)
     return [`To continue, ask for a smaller step, or raise the option ${key}.`];
+  if (reader === "script" && !sessionId) return [`To allow more, raise ${SETTINGS[key].variable}.`];
   const spent = limitBehind(request, stop)?.spent ?? 0;
   const more =
     key === "budgetMs"
@@ -152,7 +164,7 @@ function advise(
       : `--${SETTINGS[key].flag} ${key === "usd" ? (Math.ceil(spent * 200 || 100) / 100).toFixed(2) : spent * 2 || 10}`;
   const type =
     reader === "script"
-      ? `run: pi --continue -p "/budget continue ${more}"`
+      ? `run: pi --session ${sessionId} -p "/budget continue ${more}"`
       : `type: /budget continue ${more}`;
   return running.some(({ kind }) => kind === "compaction")
     ? [`The context is full, so a smaller step cannot help. Use /compact, which has no deadline, or ${type}`]

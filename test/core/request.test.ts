@@ -158,11 +158,12 @@ describe("a sub-agent's spend counts once", () => {
   const costAlone = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, usd: 3 };
 
   test.for([
-    ["its total", undefined, [both], 3],
-    ["its cost alone", undefined, [costAlone], 3],
-    ["each of its calls", undefined, [costing(2), costing(1)], 3],
-    ["its total twice", undefined, [both, both], 6],
-    ["something else", undefined, [costing(0.5)], 3.5],
+    ["its total, though another started it", 2, [both], 3],
+    ["its cost alone", 2, [costAlone], 3],
+    ["each of its calls", 2, [costing(2), costing(1)], 3],
+    ["its total twice", 2, [both, both], 6],
+    ["something else", 2, [costing(0.5)], 3.5],
+    ["a part, and it is not known which tool started it", undefined, [costing(0.5)], 3],
     ["more, from the tool that started it", 1, [costing(5)], 5],
     ["parts of it, from the tool that started it", 1, [costing(0.5), costing(2.5), costing(0.25)], 3.25],
   ])("when a tool reports %s", ([, parentStepId, reports, total]) => {

@@ -59,6 +59,15 @@ describeEachPi("a cap", (pi) => {
     expect(codes).toEqual([0, 0, 124]);
   });
 
+  test("does not let requests go unmeasured for ever", async () => {
+    const box = await sandbox(pi, {
+      script: () => ({ usage: null }),
+      env: { PI_TURN_BUDGET_SESSION_USD: "1" },
+    });
+    expect(await box.run(["-p", "one", "two", "three", "four"])).toMatchObject({ code: 2 });
+    expect(box.model.requests).toHaveLength(2);
+  });
+
   test("that cannot be kept on disk refuses the request", async () => {
     const box = await sandbox(pi, { env: { PI_TURN_BUDGET_DAY_USD: "5" } });
     box.write("agent/pi-turn-budget/ledgers", "not a folder");
@@ -74,9 +83,8 @@ describeEachPi("a cap", (pi) => {
 
   test("pays for a /compact between requests", async () => {
     const box = await sandbox(pi, { settings: EAGER_COMPACTION, env: { PI_TURN_BUDGET_DAY_USD: "0.20" } });
-    const client = rpc(box);
-    await client.prompt("task");
-    await box.settled();
+    await box.run(["-p", "task"]);
+    const client = rpc(box, ["--continue"]);
     expect(await client.send({ type: "compact" })).toMatchObject({ success: true });
     await client.quit();
     expect(await box.run(["-p", "task"])).toMatchObject({

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { collector, describeEachPi, sandbox } from "../support/e2e.ts";
-import { byTask, CALL_CUSTOM, childPi, customTool, extension, SILENT } from "../support/fixtures.ts";
+import { byTask, CALL_CUSTOM, childPi, customTool, extension, piUsage, SILENT } from "../support/fixtures.ts";
 import { bash } from "../support/model.ts";
 
 const TRACE_ID = "0af7651916cd43dd8448eb211c80319c";
@@ -200,6 +200,14 @@ describeEachPi("one ledger for the whole tree", (pi) => {
       expect(box.records("activity").filter(({ usage }) => usage)).toHaveLength(3);
     },
   );
+
+  test("a tool's report is not taken for the child of a command beside it", async () => {
+    const batch = { tools: [...CALL_CUSTOM.tools, ...bash(`${childPi(pi, "-p inner")}; touch done`).tools] };
+    const paid = customTool(`while (!existsSync("done")) await sleep(50); usage = ${piUsage(1)}`);
+    const box = await sandbox(pi, { script: byTask({ outer: [batch] }), after: [paid] });
+    await box.run(["-p", "outer"]);
+    expect(box.records("summary").at(-1).usage.usd).toBe(1.33);
+  });
 
   test("a sub-agent in the same process spends from the same limit, under the tool that started it", async () => {
     const otlp = await collector();

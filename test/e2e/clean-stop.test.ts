@@ -101,7 +101,7 @@ describeEachPi("a clean stop", (pi) => {
     expect(readdirSync(box.cwd).filter((name) => name.startsWith("started")).length).toBeLessThan(20);
   });
 
-  test("one session's stop leaves another's command alone", async () => {
+  test("one session's stop ends its command, which the host has wrapped, and leaves another's alone", async () => {
     const script = byTask({
       short: [JOB],
       long: [bash("until [ -e cleaned ]; do sleep 0.05; done; touch finished")],
@@ -109,7 +109,9 @@ describeEachPi("a clean stop", (pi) => {
     const box = await sandbox(pi, { script });
     await sdkHost(
       box,
-      `const [a, b] = [await open([ours.turnBudget({ budgetMs: 2000 })]), await open()];
+      `const spawnHook = (spawn) => ({ ...spawn, command: "set -u; " + spawn.command + "; true" });
+      const customTools = [pi.createBashTool(process.cwd(), { spawnHook })];
+      const [a, b] = [await open([ours.turnBudget({ budgetMs: 2000 })], {}, { customTools }), await open()];
       await Promise.all([a.prompt("short"), b.prompt("long")]);`,
     );
     expect(box.stopReasons()).toEqual(["time", "completed"]);

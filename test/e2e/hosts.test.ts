@@ -134,6 +134,18 @@ describeEachPi("a host", (pi) => {
     expect(box.records("summary")).toMatchObject([{ budgetMs: 30_000, stopReason: "usd", modelCalls: 1 }]);
   });
 
+  test("keeps its user's limits inside a withBudget, and hears of a mistyped option", async () => {
+    const box = await sandbox(pi, { script: () => bash("true"), env: { PI_TURN_BUDGET_USD: "0.20" } });
+    const { reported } = await host(
+      box,
+      `const session = await open();
+      await kit.withBudget({ budgetMs: 30_000 }, () => session.prompt("task"));
+      try { ours.turnBudget({ maxUsd: 1 }); } catch ({ message }) { report(message); }`,
+    );
+    expect(box.stopReasons()).toEqual(["usd"]);
+    expect(reported).toMatch(/^The option maxUsd is not one of budgetMs, usd/);
+  });
+
   test("keeps its environment, and one line passes each session's scope to its commands", async () => {
     const otlp = await collector();
     const script = byTask({

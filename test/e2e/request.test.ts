@@ -70,7 +70,7 @@ describeEachPi("a request", (pi) => {
     expect({ code, stdout }).toEqual({ code: 124, stdout: "" });
     expect(stderr.split("\n").filter((line) => line.includes("Turn budget"))).toEqual([
       expect.stringMatching(
-        /of 2s expired\. Of .*model .*tools .*Running at the deadline: tool bash .*Side effects.*To continue.* run: pi --continue -p "\/budget continue 1m"$/,
+        /of 2s expired\. Of .*model .*tools .*Running at the deadline: tool bash .*Side effects.*To continue.* run: pi --session \S+ -p "\/budget continue 1m"$/,
       ),
     ]);
     expect(box.lifecycle()).toEqual(["armed", "expired"]);

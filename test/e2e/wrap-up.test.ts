@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { expect, test } from "vitest";
 import { collector, describeEachPi, sandbox } from "../support/e2e.ts";
-import { byTask, childPi, SILENT } from "../support/fixtures.ts";
+import { byTask, CALL_CUSTOM, childPi, customTool, EAGER_COMPACTION, SILENT } from "../support/fixtures.ts";
 import { bash } from "../support/model.ts";
 
 const MARK = "Start nothing new";
@@ -115,5 +115,53 @@ describeEachPi("wrap-up", (pi) => {
     expect(exit).toMatchObject({ code: 124, stdout: "Half is done.\n" });
     expect(box.stopReasons()).toEqual(["wrap_up", "wrap_up"]);
     expect(box.model.requests.at(-1).text).toContain("child-findings");
+  });
+
+  test("a last call that fails is tried again, and if that is in vain the work is kept", async () => {
+    const overloaded = { error: "overloaded" };
+    const box = await sandbox(pi, {
+      script: [bash("true"), bash("true"), overloaded, overloaded, { error: "no" }],
+    });
+    expect(await box.run(["--wrap-up", "95%", "-p", "/budget --tool-calls 1", "task"])).toMatchObject({
+      code: 124,
+    });
+    expect([box.stopReasons(), box.model.requests.length]).toEqual([["wrap_up"], 5]);
+  });
+
+  if (pi.version !== "1.12.0") return;
+
+  test("any other tool is aborted, and the same request goes on to its answer", async () => {
+    const fetches = customTool("await sleep(60_000, undefined, { signal: _signal })");
+    const box = await sandbox(pi, { script: strictly(obedient(CALL_CUSTOM)), after: [fetches] });
+    expect(await box.run(["--budget", "5s", "--wrap-up", "80%", "-p", "task"])).toMatchObject({
+      code: 124,
+      stdout: "Half is done.\n",
+    });
+    expect([box.lifecycle(), box.stopReasons()]).toEqual([["armed", "released"], ["wrap_up"]]);
+  });
+
+  test.for([
+    ["a retry", (index) => (index === 2 ? { error: "overloaded" } : bash("true"))],
+    [
+      "a compaction",
+      (index) => ({ ...bash("true"), usage: { input: index === 2 ? 120_000 : 10, output: 1 } }),
+    ],
+    ["a tool call that is invalid", () => ({ tools: [{ name: "bash", args: {} }] })],
+  ])("%s does not take the last call", async ([, work]) => {
+    const script = (request, index) => obedient(work(index))(request);
+    const box = await sandbox(pi, { script, settings: EAGER_COMPACTION });
+    const exit = await box.run(["--wrap-up", "95%", "-p", "/budget --model-calls 4", "task"]);
+    expect(exit).toMatchObject({ code: 124, stdout: "Half is done.\n" });
+    expect(box.stopReasons()).toEqual(["wrap_up"]);
+  });
+
+  test("sub-agents that share a limit all get their last call", async () => {
+    const child = childPi(pi, "-p inner");
+    const meet = bash("echo >> met; until [ $(wc -l < met) -ge 3 ]; do sleep 0.05; done");
+    const script = (request) =>
+      obedient(request.text.includes("outer") ? bash(child, child, child) : meet)(request);
+    const box = await sandbox(pi, { script });
+    await box.run(["--wrap-up", "95%", "-p", "/budget --model-calls 14", "outer"]);
+    expect(box.stopReasons().slice(0, 3)).toEqual(["wrap_up", "wrap_up", "wrap_up"]);
   });
 });

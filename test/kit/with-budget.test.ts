@@ -115,6 +115,40 @@ describe("withBudget", () => {
     expect(await withBudget({}, work)).toMatchObject({ stopReason: "completed", usageIncomplete: true });
   });
 
+  test("is stopped by a dollar limit if a step reports tokens alone, even when it needs no other", async () => {
+    const tokensAlone = (budget) => budget.model(GPT, (step) => step.usage({ inputTokens: 5 }) ?? "answer");
+    expect(await withBudget({ usd: 1 }, tokensAlone)).toMatchObject({
+      value: "answer",
+      stopReason: "usd",
+      usageIncomplete: true,
+    });
+    expect(await withBudget({ tokens: 9 }, tokensAlone)).toMatchObject({
+      stopReason: "completed",
+      usageIncomplete: false,
+    });
+  });
+
+  test("resolves though the work retries every error at once", async () => {
+    let over = false;
+    const result = await withBudget({ modelCalls: 1 }, async (budget) => {
+      while (!over) await ask(budget).catch(() => {});
+    });
+    over = true;
+    expect(result.stopReason).toBe("model_calls");
+  });
+
+  test("holds background work to its own limits after the deadline of the request that left it", async () => {
+    let background;
+    await withBudget({ budgetMs: 2000 }, async () => {
+      await sleep(1000);
+      background = createAllowance({ usd: 0.02 }).run(async () => {
+        await sleep(1050);
+        return withBudget({}, askForever);
+      });
+    });
+    expect((await background).value).toMatchObject({ stopReason: "usd", modelCalls: 2 });
+  });
+
   test("follows the caller's signal, and runs nothing under one that is aborted", async () => {
     expect(await withBudget({ signal: AbortSignal.timeout(20) }, never)).toMatchObject({
       stopReason: "aborted",
@@ -228,6 +262,25 @@ describe("an allowance", () => {
     const [outer, other] = [createAllowance({ modelCalls: 2 }), createAllowance()];
     await outer.run(() => other.run(() => withBudget({ parent: other }, askForever)));
     expect([outer.usage().usd, other.usage().usd]).toEqual([0.02, 0.02]);
+  });
+
+  test("holds for a request that names the request around it as its parent", async () => {
+    const tenant = createAllowance({ usd: 0.02 });
+    await withBudget({}, (budget) => tenant.run(() => withBudget({ parent: budget }, askForever)));
+    expect(tenant.usage().usd).toBe(0.02);
+  });
+
+  test("that is over holds what it left behind, but not another tenant's work", async () => {
+    let later;
+    await createAllowance({ modelCalls: 0 }).run(() => {
+      later = sleep(20).then(() =>
+        Promise.all([withBudget({}, ask), withBudget({ parent: createAllowance() }, ask)]),
+      );
+    });
+    expect(await later).toMatchObject([
+      { stopReason: "refused", refusedFor: "model_calls" },
+      { stopReason: "completed" },
+    ]);
   });
 
   test("waits for a request that its work left running, and rethrows the work's error", async () => {

@@ -122,8 +122,10 @@ test("whatever is torn or foreign in the file, all readers agree, and lose that 
 
 test("a newcomer to a long ledger reads only its end", () => {
   const path = newPath();
-  const writers = [open(path), open(path)];
-  for (let call = 0; call < 5000; call++) writers[call % 2].record({ spent: { usd: 0.01 } });
+  for (let writer = 0; writer < 250; writer++) {
+    const ledger = open(path);
+    for (let call = 0; call < 20; call++) ledger.record({ spent: { usd: 0.01 } });
+  }
   const late = new Ledger();
   late.onEntry = vi.fn();
   expect(joinLedger(late, path).spent.usd).toBe(50);

@@ -31,7 +31,8 @@ test("the notice splits the time, counting parallel tools once and a dialog as w
 });
 
 test.for([
-  [{ reader: "script" }, 'or run: pi --continue -p "/budget continue 1m"'],
+  [{ reader: "script", sessionId: "s1" }, 'or run: pi --session s1 -p "/budget continue 1m"'],
+  [{ reader: "script" }, "To allow more, raise PI_TURN_BUDGET_MS."],
   [{ reader: "host" }, "or raise the option budgetMs."],
   [{ ceiling: { budgetMs: 1000 } }, "or raise the option budgetMs."],
 ])("%j is told what it can do", ([circumstances, advice]) => {
