@@ -11,7 +11,7 @@ import { describeLeft, nextBudget } from "../views/status.ts";
 import { subjectOf } from "./call-subject.ts";
 import { isTui } from "./cli.ts";
 import type { Run, Session } from "./session.ts";
-import { EXTEND_KEY, lookAhead } from "./steering.ts";
+import { EXTEND_KEY, hasRoomAround, lookAhead } from "./steering.ts";
 import type { Steps } from "./steps.ts";
 
 const STATUS_KEY = "turn-budget";
@@ -53,6 +53,14 @@ export function showNextBudget(session: Session, ctx: ExtensionContext): void {
   );
 }
 
+function onChange(show: (text: string | undefined) => void): typeof show {
+  let shown: string | undefined;
+  return (text) => {
+    if (text !== shown) show(text);
+    shown = text;
+  };
+}
+
 function showCountdown(session: Session, { request, steps, ctx, settings }: Run): Observer | undefined {
   if (!ctx.hasUI) return undefined;
   const { ui, cwd } = ctx;
@@ -62,27 +70,30 @@ function showCountdown(session: Session, { request, steps, ctx, settings }: Run)
   const offer = ctx.mode
     ? `${EXTEND_KEY} adds ${formatAllowed(originalMs)}`
     : `/budget +${typedBudget(originalMs)}`;
-  const shown: { footer?: string; spinner?: string } = {};
+  const setFooter = onChange((text) => ui.setStatus(STATUS_KEY, text));
+  const setSpinner = onChange((text) => ui.setWorkingMessage(text));
+  // A dialog hides the spinner.
+  const setAboveDialog = onChange((text) => ui.setWidget(STATUS_KEY, text ? [text] : undefined));
 
   const canExtend = () =>
-    request.timeStop().scope === request &&
-    request.budgetMs() < (settings.ceiling.budgetMs ?? Number.POSITIVE_INFINITY);
+    hasRoomAround(request) && request.budgetMs() < (settings.ceiling.budgetMs ?? Number.POSITIVE_INFINITY);
   const paint = (text: string) => (inTui ? ui.theme.fg(colourFor(request), text) : text);
+
+  function besideSpinner(left: string): string {
+    const late = shareLeft(request) <= 0.25;
+    const parts = [left, late && canExtend() && offer, describeDoing(steps, cwd)].filter(Boolean);
+    const text = fit(parts.join(" · "), process.stdout.columns - SPINNER_WIDTH);
+    return late ? paint(text) : text;
+  }
 
   function draw(): void {
     const left = request.outcome ? undefined : `${describeLeft(request).join(" · ")} left`;
-    const footer = left && paint(`Budget: ${left}${request.isPaused ? ", paused for you" : ""}`);
-    if (footer !== shown.footer) ui.setStatus(STATUS_KEY, footer);
-    shown.footer = footer;
+    setFooter(left && paint(`Budget: ${left}`));
     if (!inTui) return;
-    const notes = request.isPaused
-      ? ["paused for you"]
-      : [shareLeft(request) <= 0.25 && canExtend() && offer, describeDoing(steps, cwd)];
-    const line =
-      left && fit([left, ...notes].filter(Boolean).join(" · "), process.stdout.columns - SPINNER_WIDTH);
-    const spinner = line && (shareLeft(request) <= 0.25 ? paint(line) : line);
-    if (spinner !== shown.spinner) ui.setWorkingMessage(spinner);
-    shown.spinner = spinner;
+    setSpinner(left && besideSpinner(left));
+    // A deadline around the request does not wait.
+    const paused = left && request.isPaused && canExtend();
+    setAboveDialog(paused ? ui.theme.fg("muted", `Clock stopped for you, with ${left}`) : undefined);
   }
 
   return {

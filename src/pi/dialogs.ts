@@ -6,6 +6,9 @@ import { isTui } from "./cli.ts";
 import type { Run } from "./session.ts";
 import type { Steps } from "./steps.ts";
 
+/** Enough for Pi to start a tool that nobody is asked about. */
+const APPROVAL_MS = 20;
+
 interface Dialog {
   name: string;
   /** What was working when it opened. Anything else that starts shows that the run does not wait for it. */
@@ -22,9 +25,10 @@ function workingSteps({ request, runningTools }: Steps): Step[] {
   return [...others, ...runningTools.filter(({ stepId }) => !callers.has(stepId))];
 }
 
-/** An extension's tool may be the one that asks. Pi's own tools, which cost nothing, never are. */
-const isHeldUp = ([step, ...others]: Step[]) =>
-  !step || (others.length === 0 && step.kind === "tool" && step.costs);
+/** It opened with nothing at work, or one tool is left that may be the asker. Pi's own, which cost nothing, never are. */
+function holdsUp({ before }: Dialog, [step, ...others]: Step[]): boolean {
+  return step ? others.length === 0 && step.kind === "tool" && step.costs === true : before.size === 0;
+}
 
 /**
  * Times the dialogs that hold a request up, and in the TUI stops its clock for them. At a stop it
@@ -58,7 +62,7 @@ export function watchDialogs({ request, steps, ctx }: Run): Observer | undefined
     const working = candidates.size > 0 ? workingSteps(steps) : [];
     for (const dialog of candidates) {
       if (working.some((step) => !dialog.before.has(step))) drop(dialog);
-      else if (isHeldUp(working)) dialog.endWait ??= startWait(dialog.name);
+      else if (holdsUp(dialog, working)) dialog.endWait ??= startWait(dialog.name);
     }
   }
 
@@ -72,6 +76,8 @@ export function watchDialogs({ request, steps, ctx }: Run): Observer | undefined
     const dialog = { name, before: new Set([...workingSteps(steps), ...steps.runningTools]) };
     candidates.add(dialog);
     review();
+    // No record says that a tool has been approved.
+    setTimeout(review, APPROVAL_MS).unref();
     try {
       return await open();
     } finally {
@@ -92,7 +98,6 @@ export function watchDialogs({ request, steps, ctx }: Run): Observer | undefined
   ui.custom = (factory, options) => timed("custom", () => custom(factory, options));
 
   return {
-    // No record says that a tool has been approved.
     onTick: review,
     onRecord({ type }) {
       // Later, so that every observer hears this record before the one that it leads to.

@@ -1,6 +1,7 @@
 // What the owner does to a budget by hand: more time for this request, and an override for the next.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { LIMIT_KEYS } from "../core/limits.ts";
+import type { Request } from "../core/request.ts";
 import { chainOf, DEFAULT_BUDGET_MS, timeLeftBy } from "../core/scope.ts";
 import { inherit } from "../kit/environment.ts";
 import { whereAmI } from "../kit/place.ts";
@@ -46,6 +47,10 @@ export function clearOverride(session: Session): string {
   return override ? `Dropped the override of ${describeBudget(override)}.` : "No override was pending.";
 }
 
+/** Whether the scopes around would let the deadline move, by more than the rounding of two clock readings. */
+export const hasRoomAround = (request: Request) =>
+  timeLeftBy(request.parent, performance.now()).ms - request.remainingMs() > 10;
+
 export function extendRequest(session: Session, ms: number, ctx: ExtensionContext): void {
   const { request } = session;
   const addedMs = request?.extend(ms) ?? 0;
@@ -57,8 +62,7 @@ export function extendRequest(session: Session, ms: number, ctx: ExtensionContex
     session.tell(ctx, `No request is running. ${next} ${typedBudget(ms)}`, "warning");
     return;
   }
-  const limit =
-    request.timeStop().scope === request ? "the host's ceiling" : "the deadline around this request";
+  const limit = hasRoomAround(request) ? "the host's ceiling" : "the deadline around this request";
   const added = addedMs > 0 ? `Added ${formatAllowed(addedMs)}` : "Added no time";
   const why = addedMs < ms ? `, as ${limit} allows no more` : "";
   session.tell(ctx, `${added}${why}: ${describeLeft(request)[0]} left.`, addedMs < ms ? "warning" : "info");

@@ -80,8 +80,7 @@ export class StepLog {
   readonly #steps = new Map<number, Started | Activity>();
 
   hear(record: ActivityRecord): void {
-    if ((record.type === "started" || record.type === "activity") && record.kind !== "usage")
-      this.#steps.set(record.stepId, record);
+    if (record.type === "started" || record.type === "activity") this.#steps.set(record.stepId, record);
   }
 
   sumUp(request: Request, summary: Summary): { receipt: Receipt; times: Times } {
@@ -119,6 +118,13 @@ export class StepLog {
       // It turned out to be none.
       if (step.type === "started" && !running.has(step.stepId)) continue;
       const { kind, name, startMs, callId } = step;
+      const parent = nodes.get(step.parentStepId);
+      const usd = step.type === "activity" ? step.usage?.usd || undefined : undefined;
+      // It takes no time, so it is only a cost of the tool that it was reported in.
+      if (kind === "usage") {
+        if (parent && usd) parent.usd = (parent.usd ?? 0) + usd;
+        continue;
+      }
       const { endMs = elapsedMs, failure } = step.type === "activity" ? step : { failure: "unfinished" };
       const repeat = repeats.get(callId);
       if (callId !== undefined) repeats.set(callId, (repeat ?? 0) + 1);
@@ -130,7 +136,8 @@ export class StepLog {
         failure: !failure ? undefined : failure === "error" ? "failed" : "cut",
         callId,
         repeat,
-        parent: nodes.get(step.parentStepId),
+        usd,
+        parent,
       });
     }
     return nodes;

@@ -1,4 +1,4 @@
-/** At most 42 columns and 20 lines, to fit a narrow pane. */
+/** Fits a pane of 45 columns and 24 lines. */
 export const HELP = [
   "/budget           where the budget stands",
   "/budget 30s       for the next prompt",

@@ -86,12 +86,12 @@ function headline(receipt: Receipt, edited: string[], width: number): Span[][] {
 }
 
 function labelOf(
-  { kind, name, usd, callId = "", repeat = 0 }: Row,
+  { kind, name, callId = "", repeat = 0 }: Row,
   nameModels: boolean,
   content?: Content,
 ): string {
   if (kind === "tool") return `${name} ${content?.subjects.get(callId)?.[repeat] ?? ""}`.trimEnd();
-  if (kind === "agent") return `agent ${name}${usd ? ` ${formatCost(usd)}` : ""}`;
+  if (kind === "agent") return `agent ${name}`;
   if (kind === "wait") return "waiting for you";
   return kind === "model" && nameModels ? `model ${name}` : kind;
 }
@@ -106,16 +106,18 @@ function waterfall({ steps, elapsedMs }: Receipt, width: number, content?: Conte
   const nameModels = new Set(steps.flatMap(({ kind, name }) => (kind === "model" ? name : []))).size > 1;
 
   return steps.map((row) => {
-    const { kind, depth, startMs, endMs, failure } = row;
+    const { kind, depth, startMs, endMs, failure, usd } = row;
     const from = Math.min(columnAt(startMs), columns - 1);
     const bar = `  ${" ".repeat(from)}${"█".repeat(Math.max(1, columnAt(endMs) - from))}`.padEnd(columns + 3);
     const time = `${formatStep(endMs - startMs).padStart(timeWidth)} `;
+    // Most steps are model calls, so a cost on each would hide the tool that had one.
+    const cost = usd && (kind === "tool" || kind === "agent") ? ` · ${formatCost(usd)}` : "";
     const mark = failure ? `  ← ${failure}` : "";
     const label = "  ".repeat(depth) + printable(labelOf(row, nameModels, content));
     return [
       [failure === "cut" ? "error" : (BAR_COLOURS[kind] ?? "dim"), bar],
       ["dim", time],
-      ["muted", fit(label, width - bar.length - time.length - mark.length)],
+      ["muted", fit(label, width - bar.length - time.length - cost.length - mark.length) + cost],
       [failure === "cut" ? "error" : "warning", mark],
     ];
   });

@@ -39,6 +39,39 @@ describeEachPi("settings", (pi) => {
     });
   });
 
+  test("/budget default saves for later processes, and says what outranks it", async () => {
+    const box = await sandbox(pi);
+    const [user, project] = [
+      join(box.agentDir, "pi-turn-budget/settings.json"),
+      join(box.cwd, ".pi/turn-budget.json"),
+    ];
+    const saving = await box.run([
+      "-p",
+      "/budget default 10m --usd 1",
+      "/budget default 5m --usd 9 --project",
+    ]);
+    expect(saving.stderr).toBe(
+      `Saved 10m, $1.00 in ${user}\nSaved 5m, $9.00 in ${project}\nHere $1.00 still applies, from ${user}\n`,
+    );
+    const { stderr } = await box.run(["-p", "/budget", "task"]);
+    expect(stderr).toContain(`Effective next turn: 5m, $1.00\nFrom ${project}: 5m\nFrom ${user}: $1.00\n`);
+    expect(box.events()[0].budgetMs).toBe(300_000);
+  });
+
+  test("a file as editors save it applies, and a broken one fails closed", async () => {
+    const box = await sandbox(pi);
+    const path = box.write("project/.pi/turn-budget.json", '\ufeff{\r\n  "budget": "45s"\r\n}\r\n');
+    await box.run(["-p", "task"]);
+    expect(box.events()[0].budgetMs).toBe(45_000);
+
+    box.write("project/.pi/turn-budget.json", { usd: "lots" });
+    for (const prompt of ["task", "/budget default 1m --project"]) {
+      const { code, stderr } = await box.run(["-p", prompt]);
+      expect([code, stderr]).toEqual([2, expect.stringContaining(`"usd" in ${path} must be`)]);
+    }
+    expect(box.model.requests).toHaveLength(1);
+  });
+
   test("the largest budget runs, with valid events", async () => {
     const box = await sandbox(pi, { env: { PI_TURN_BUDGET_MS: String(Number.MAX_SAFE_INTEGER) } });
     expect(await box.run(["-p", "task"])).toMatchObject({ code: 0, stdout: "Done.\n", stderr: "" });
