@@ -1,10 +1,10 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type BudgetCommand, nextWords, parseBudgetCommand } from "../settings/command-line.ts";
+import { type BudgetCommand, nextWords, parseBudgetCommand, setsLimits } from "../settings/command-line.ts";
 import type { Budget } from "../settings/table.ts";
 import { InvalidValue } from "../settings/values.ts";
 import { projectSettingsPath, userSettingsPath } from "../store/settings-files.ts";
 import { attempt } from "../support/attempt.ts";
-import { isHeadlessCli } from "./cli.ts";
+import { isHeadlessCli, isTui } from "./cli.ts";
 import { EXIT_INVALID, exitWith } from "./cli-process.ts";
 import { completeWords } from "./completions.ts";
 import { describeDoing, showNextBudget } from "./countdown.ts";
@@ -45,7 +45,7 @@ export function registerBudgetCommand(pi: ExtensionAPI, session: Session): void 
     await session.prompt(prompt, ctx);
   }
 
-  /** What changes a budget does so before any `await`: a client's next prompt may be waiting already. */
+  /** An override or an extension comes before any `await`: a client's next prompt may be waiting already. */
   async function run(command: BudgetCommand, ctx: ExtensionContext): Promise<string | string[] | undefined> {
     switch (command.action) {
       case "override":
@@ -75,16 +75,19 @@ export function registerBudgetCommand(pi: ExtensionAPI, session: Session): void 
     description: "Show, set (30s), extend (+2m) or save the turn budget. See /budget help",
     getArgumentCompletions: completeWords(nextWords),
     async handler(args, ctx) {
+      let command: BudgetCommand | undefined;
       try {
-        const reply = await run(parseBudgetCommand(args), ctx);
+        command = parseBudgetCommand(args);
+        const reply = await run(command, ctx);
         if (reply) session.tell(ctx, reply);
         showNextBudget(session, ctx);
       } catch (error) {
         // By name, as the bundle that loads late has a class of its own.
         if (!(error instanceof Error) || error.name !== "InvalidValue") throw error;
         session.tell(ctx, `${error.message} Nothing was changed.`, "error");
-        // With nobody there to read that, the next prompt would run without the limit that was meant.
-        if (!ctx.hasUI) session.mistake = error.message;
+        // Where nobody may be there to read that, the next prompt would run without the limit that was meant.
+        const lostLimits = command ? command.action === "default" : setsLimits(args);
+        if (lostLimits && !isTui(ctx)) session.mistake = error.message;
         if (isHeadlessCli(ctx)) exitWith(EXIT_INVALID);
       }
     },

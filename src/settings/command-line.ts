@@ -118,6 +118,9 @@ export function parseBudgetCommand(typed: string): BudgetCommand {
   return parseOverride(text);
 }
 
+/** Whether the arguments, valid or not, are meant to set limits. */
+export const setsLimits = (typed: string) => !/^\s*(\+|(report|status|last|clear|help)\b)/i.test(typed);
+
 const TIMES = ["30s", "1m", "2m", "5m", "15m", "1h"];
 
 /** The words that may follow `before`, where `word` has been begun. */

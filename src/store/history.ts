@@ -15,6 +15,7 @@ export interface History {
   requests: HistoryLine[];
   /** When the oldest line of any project was written, in Unix milliseconds. */
   since?: number;
+  allProjects?: boolean;
 }
 
 const historyDir = (options: StorageOptions) => join(storageDir(options), "history");
@@ -44,18 +45,28 @@ export function appendHistory(options: StorageOptions, line: HistoryLine): void 
   appendLine(historyDir(options), SEGMENTS_KEPT, line);
 }
 
-export function parseHistory(lines: string[], projects: string[]): History {
+/** Without `projects`, that of all. */
+export function parseHistory(lines: string[], projects?: string[]): History {
   const requests = new Map<string, HistoryLine>();
   for (const json of lines.toReversed()) {
-    const line = projects.some((key) => json.includes(key)) ? parseLine(LineSchema, json) : undefined;
-    if (line && projects.includes(line.project) && !requests.get(line.id)?.end) requests.set(line.id, line);
+    const isOurs = projects?.some((key) => json.includes(`"project":"${key}"`)) ?? true;
+    const line = isOurs ? parseLine(LineSchema, json) : undefined;
+    if (line && !requests.get(line.id)?.end) requests.set(line.id, line);
   }
   const oldest = lines.find((json) => parseLine(LineSchema, json));
-  return { requests: [...requests.values()], since: parseLine(LineSchema, oldest)?.at };
+  return {
+    requests: [...requests.values()],
+    since: parseLine(LineSchema, oldest)?.at,
+    allProjects: !projects,
+  };
 }
 
-export function readHistory(options: StorageOptions, cwd: string): History {
-  return parseHistory(readLines(historyDir(options), SEGMENTS_KEPT), projectKeys(cwd));
+/** Of the project that `cwd` is in, or without it of all. */
+export function readHistory(options: StorageOptions, cwd: string | undefined): History {
+  return parseHistory(
+    readLines(historyDir(options), SEGMENTS_KEPT),
+    cwd === undefined ? undefined : projectKeys(cwd),
+  );
 }
 
 /** How a recent request of any project ended, if it has. `storage` is this package's folder. */

@@ -28,11 +28,11 @@ export function readSettingsFile(path: string): SettingsFile | undefined {
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     if (code === "ENOTDIR") return undefined;
-    const where = /at position \d+.*/.exec(message)?.[0];
+    const where = /at position \d+.*|^Unexpected token '.'/.exec(message)?.[0];
     throw new InvalidValue(
       code
         ? `${path} cannot be read (${code}).`
-        : `${path} is not valid JSON in UTF-8${where ? ` ${where}` : ""}.`,
+        : `${path} is not valid JSON${where ? ` ${where.replace("Unexpected token", "at")}` : ""}.`,
     );
   }
   if (content === undefined) throw new InvalidValue(`${path} must be a file of at most 1 MB.`);

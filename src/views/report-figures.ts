@@ -21,6 +21,7 @@ export interface Quantile {
 }
 
 export interface Report {
+  allProjects: boolean;
   /** As it was asked for. */
   period?: string;
   /** When the history starts, if that is within the period. */
@@ -65,7 +66,7 @@ function quantile(sorted: End[], share: number): Quantile {
   return { ms: clockMs(upTo.at(-1) as End), atLeast: upTo.some(({ reason }) => reason === "time") };
 }
 
-function suggest(ends: End[]): Report["suggestion"] {
+function suggest(ends: End[], allProjects: boolean): Report["suggestion"] {
   const observations = ends.map((end) => ({ ms: clockMs(end), finished: end.reason === "completed" }));
   if (observations.filter(({ finished }) => finished).length < FEWEST_TO_SUGGEST) return undefined;
   const enoughMs = timeToFinish(observations, SUGGESTED_SHARE);
@@ -73,7 +74,11 @@ function suggest(ends: End[]): Report["suggestion"] {
   const wantedMs = Math.max(1, enoughMs * HEADROOM);
   const stepMs = wantedMs <= 60_000 ? 5000 : wantedMs <= 300_000 ? 30_000 : 60_000;
   const budgetMs = Math.ceil(wantedMs / stepMs) * stepMs;
-  return { budgetMs, enoughMs, command: `/budget default ${typedBudget(budgetMs)} --project` };
+  return {
+    budgetMs,
+    enoughMs,
+    command: `/budget default ${typedBudget(budgetMs)}${allProjects ? "" : " --project"}`,
+  };
 }
 
 export function reportOn(history: History, period: Period | undefined, wallNow: number): Report {
@@ -99,9 +104,10 @@ export function reportOn(history: History, period: Period | undefined, wallNow: 
   const slowest = (key: "byTool" | "byModel") =>
     largest(ends.flatMap((end) => end[key] ?? [])).map(([name, ms]) => ({ name, ms }));
   const atExpiry = ends.flatMap(({ reason, tools }) => (reason === "time" ? [...new Set(tools)] : []));
-  const { since = 0 } = history;
+  const { since = 0, allProjects = false } = history;
 
   return {
+    allProjects,
     period: period?.text,
     historyStartsAt: period && since > from && since > 0 ? toTimestamp(since) : undefined,
     requests: requests.length,
@@ -126,6 +132,6 @@ export function reportOn(history: History, period: Period | undefined, wallNow: 
     tools: slowest("byTool"),
     models: slowest("byModel"),
     runningAtExpiry: largest(atExpiry.map((name) => [name, 1])).map(([name, count]) => ({ name, count })),
-    suggestion: suggest(ends),
+    suggestion: suggest(ends, allProjects),
   };
 }

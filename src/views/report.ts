@@ -20,7 +20,7 @@ const percent = (part: number, whole: number) => `${Math.round((100 * part) / (w
 
 export function describeReport(report: Report): string[] {
   const { period, historyStartsAt, requests, time } = report;
-  const title = `Turn budget report for this project${period ? `, last ${period}` : ""}`;
+  const title = `Turn budget report for ${report.allProjects ? "all projects" : "this project"}${period ? `, last ${period}` : ""}`;
   const coverage = historyStartsAt
     ? [
         `The history covers only part of that: it starts on ${historyStartsAt.slice(0, 16).replace("T", " at ")} UTC.`,

@@ -14,20 +14,37 @@ describeEachPi("settings", (pi) => {
   test("/budget shows, sets and spends an override, with no model call of its own", async () => {
     const box = await sandbox(pi, { env: { PI_TURN_BUDGET_MS: "60000" } });
     const client = rpc(box);
-    for (const command of ["/budget", "/budget 30S", "/budget 1,5m", "/budget", "task"])
+    for (const command of ["/budget", "/budget 1,5m", "/budget 30S", "/budget", "task"])
       await client.prompt(command);
     await box.settled();
     await client.prompt("/budget");
 
     expect(client.notices()).toEqual([
       status("1m", "none", "1m"),
-      "Next turn budget: 30 seconds",
       expect.stringMatching(/such as 30s, 2m or 1h, not "1,5m"\. Nothing was changed/),
+      "Next turn budget: 30 seconds",
       status("1m", "30s", "30s"),
       status("1m", "none", "1m"),
     ]);
     expect(box.model.requests).toHaveLength(1);
     expect(box.events()[0].budgetMs).toBe(30_000);
+  });
+
+  test("over RPC a mistyped limit refuses the next prompt, and another mistake does not", async () => {
+    const box = await sandbox(pi);
+    const client = rpc(box);
+    for (const command of [
+      "/budget --usd 0,50",
+      "unlimited",
+      "/budget report soon",
+      "/budget continue",
+      "/budget +x",
+      "task",
+    ])
+      await client.prompt(command);
+    await box.settled();
+    expect(client.notices()[1]).toMatch(/--usd must be .* The request was not run/);
+    expect(box.model.requests.map(({ text }) => text.includes("unlimited"))).toEqual([false]);
   });
 
   test("--budget outranks the variable, and an empty variable is unset", async () => {

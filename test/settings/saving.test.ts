@@ -42,6 +42,7 @@ test("saving keeps the other keys, the mode and a link, and can mend the value t
 
 test.for([
   ['{"usd": 1,}', /is not valid JSON/],
+  ["// ours\n{}", /is not valid JSON at '\/'/],
   ['{"usd": "lots"}', /"usd" in .* must be an amount/],
   ['{"export": {}}', /"export" in .* your own settings file alone/],
 ])("a project's file %s is left as it is", ([text, message]) => {

@@ -52,6 +52,7 @@ test("keeps projects apart, and stays within its size", () => {
   expect(readdirSync(dir)).toHaveLength(SEGMENTS_KEPT);
   expect(idsIn(agentDir, agentDir)).toEqual(["r12", "r11", "r10", "r9", "r8", "r7"]);
   expect(idsIn(agentDir, other)).toEqual([]);
+  expect(idsIn(agentDir, undefined)).toHaveLength(SEGMENTS_KEPT);
   expect(statSync(join(dir, "12.jsonl")).mode & 0o077).toBe(0);
 });
 

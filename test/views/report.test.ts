@@ -75,6 +75,14 @@ test("suggests a command once enough requests completed", () => {
   expect(parseBudgetCommand(lines.at(-1).split("/budget")[1]).budget).toEqual({ budgetMs: 50_000 });
 });
 
+test("a report on all projects suggests the user's default", () => {
+  const lines = describeReport(reportOn({ requests: ended(10, 4), allProjects: true }, undefined, NOW));
+  expect([lines[0], lines.at(-1)]).toEqual([
+    "Turn budget report for all projects",
+    "To save it, type: /budget default 5s",
+  ]);
+});
+
 test("time at a dialog that stopped the clock needs no budget", () => {
   expect(report(ended(10, 600, "completed", { pausedMs: 592_000 })).at(-2)).toContain("budget: 10s");
 });
