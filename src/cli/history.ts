@@ -26,9 +26,9 @@ function lookOf({ isTTY, columns, hasColors }: NodeJS.WriteStream): Look {
 const printJson = (value: object) => print(JSON.stringify(value, null, 2));
 
 export function report(args: string[]): number {
-  const { flags, words } = readArguments(args, { switches: ["json"] });
+  const { flags, words } = readArguments(args, { switches: ["json", "all"] });
   const period = words.length > 0 ? parseOrRefuse("The period", words.join(" "), PERIOD) : undefined;
-  const figures = reportOn(readHistory({}, process.cwd()), period, Date.now());
+  const figures = reportOn(readHistory({}, flags.has("all") ? undefined : process.cwd()), period, Date.now());
   return flags.has("json") ? printJson(figures) : print(describeReport(figures).join("\n"));
 }
 

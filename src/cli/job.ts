@@ -32,8 +32,9 @@ export interface JobResult extends Omit<Totals, "split" | "budgetMs"> {
   requests: JobRequest[];
 }
 
-export const metBudget = ({ stopReason }: Pick<JobRequest, "stopReason">) =>
-  isBudgetStop(stopReason) || stopReason === "refused";
+/** An invalid setting is no budget: its step fails as any command does. */
+export const metBudget = (request: JobRequest): request is JobRequest & RequestResult =>
+  isBudgetStop(request.refusedFor ?? request.stopReason);
 
 export class Job extends RunningScope {
   /** By request, for those that never give a result. */
@@ -45,7 +46,7 @@ export class Job extends RunningScope {
     this.ledger.sync();
     const requests = [...this.requests.values()].map((note) => this.#describe(note));
     const own = this.outcome?.reason ?? "completed";
-    const stop = isBudgetStop(own) ? own : (requests.find(metBudget)?.stopReason as JobResult["stopReason"]);
+    const stop = isBudgetStop(own) ? own : requests.find(metBudget)?.stopReason;
     const { modelCalls, toolCalls, ...usage } = this.ledger.spent;
     const trace = this.labels.trace ?? this.labels.callerTrace;
     return {

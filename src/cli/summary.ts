@@ -59,13 +59,13 @@ const row = (cells: (string | number)[]) => `| ${cells.join(" | ")} |`;
 function tabulate(requests: JobRequest[]): string[] {
   const numbers = new Map(requests.map(({ requestId }, index) => [requestId, index + 1]));
   const rows = requests.slice(0, MOST_ROWS).map((request, index) => {
-    const { name, parentId, stopReason, elapsedMs, split, usage, usageIncomplete } = request;
+    const { name, parentId, stopReason, refusedFor, elapsedMs, split, usage, usageIncomplete } = request;
     const times = [elapsedMs, split?.modelMs, split?.toolMs, split && split.waitMs + split.otherMs];
     const atLeast = usageIncomplete ? "≥ " : "";
     return row([
       index + 1,
       `${asCell(name)}${parentId ? ` in ${numbers.get(parentId)}` : ""}`,
-      OUTCOMES[stopReason],
+      `${OUTCOMES[stopReason]}${refusedFor ? ` (${refusedFor.replace("_", " ")})` : ""}`,
       ...times.map((ms) => (ms === undefined || stopReason === "refused" ? "" : formatElapsed(ms))),
       `${atLeast}${totalTokens(usage)}`,
       `${atLeast}${formatUsd(usage.usd)}`,

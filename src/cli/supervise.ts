@@ -40,8 +40,7 @@ export async function supervise(
 
   function endTree(): void {
     if (!pid) return;
-    if (cancelledBy && cancelledBy !== "SIGTERM") forward(cancelledBy);
-    termination = terminate([pid], graceMs);
+    termination = terminate([pid], graceMs, cancelledBy);
     // Where processes cannot be listed, the command's group is all that can be reached.
     if (!termination) {
       forward(cancelledBy ?? "SIGTERM");

@@ -24,7 +24,7 @@ const job = (requests, more = {}) => ({
 });
 
 test("says where each request's time went", () => {
-  const refused = { ...request, requestId: "b", stopReason: "refused", usage: noUsage() };
+  const refused = { ...request, requestId: "b", stopReason: "refused", refusedFor: "time", usage: noUsage() };
   expect(summarize(job([request, refused])).trim()).toMatchInlineSnapshot(`
     "### Turn budget: stopped by a deadline
 
@@ -36,7 +36,7 @@ test("says where each request's time went", () => {
     | # | Agent | Outcome | Time | Model | Tools | Other | Tokens | Cost |
     | --: | --- | --- | --: | --: | --: | --: | --: | --: |
     | 1 | \`pi\` | stopped by a deadline | 1m 02s | 40s | 20s | 1.5s | 1000 | $0.25 |
-    | 2 | \`pi\` | refused |  |  |  |  | 0 | $0.00 |"
+    | 2 | \`pi\` | refused (time) |  |  |  |  | 0 | $0.00 |"
   `);
 });
 

@@ -23,6 +23,13 @@ test("--json gives the figures", async () => {
   expect(await json("last")).toMatchObject({ stopReason: "completed", usage: { usd: 0.22 } });
 });
 
+test("report --all takes in the other projects", async () => {
+  const box = await afterOneRequest();
+  const elsewhere = async (flags) => (await box.job([], `cd ..; pi-turn-budget report ${flags}`)).stdout;
+  expect(await elsewhere("")).toContain("no requests yet");
+  expect(await elsewhere("--all")).toMatch(/all projects.*\$0\.22/s);
+});
+
 test("with nothing recorded, report is empty and last fails", async () => {
   const box = await cliBox();
   expect(await box.cli(["report"])).toMatchObject({

@@ -19,8 +19,15 @@ describeEachPi("run around Pi", (pi) => {
     expect(exit.stderr).toContain("The job's limit of $0.20 is used up");
     expect(exit.result).toMatchObject({ stopReason: "refused", usage: { usd: 0.22 }, modelCalls: 2 });
     expect(stopReasons(exit.result)).toEqual(["completed", "completed", "refused"]);
+    expect(exit.result.requests[2].refusedFor).toBe("usd");
     expect(exit.result.requests[0].budgetMs).toBeGreaterThan(19 * 60_000);
     expect(box.model.requests).toHaveLength(2);
+  });
+
+  test("takes a step's invalid setting for the command's failure, not a budget's stop", async () => {
+    const box = await cliBox({}, pi);
+    const { result } = await box.job([], "PI_TURN_BUDGET_USD=five pi -p task");
+    expect(result).toMatchObject({ exitCode: 2, stopReason: "error", requests: [{ refusedFor: "invalid" }] });
   });
 
   test("shares a count among parallel steps", async () => {

@@ -92,22 +92,25 @@ describe("run", () => {
     }
   });
 
-  test.for(["INT", "TERM", "HUP", "QUIT"])("forwards SIG%s, and writes both files", async (name) => {
-    const box = await cliBox();
-    const listener = box.program(`
+  test.for(["INT", "TERM", "HUP", "QUIT"])(
+    "forwards SIG%s and no other, and writes both files",
+    async (name) => {
+      const box = await cliBox();
+      const listener = box.program(`
       for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"])
         process.on(signal, () => { console.log(signal); setTimeout(process.exit, 200, 9); });
       setInterval(() => {}, 1000);
       (await import("node:fs")).writeFileSync("ready", "");`);
-    const { child, exited } = box.startJob([], `exec ${listener}`);
-    await box.waitFor("ready");
+      const { child, exited } = box.startJob([], `exec ${listener}`);
+      await box.waitFor("ready");
 
-    child.kill(`SIG${name}`);
+      child.kill(`SIG${name}`);
 
-    expect(await exited).toMatchObject({ code: 9, stdout: expect.stringContaining(`SIG${name}\n`) });
-    expect(box.result()).toMatchObject({ stopReason: "aborted", exitCode: 9 });
-    expect(box.read("summary.md")).toContain("cancelled");
-  });
+      expect(await exited).toMatchObject({ code: 9, stdout: `SIG${name}\n` });
+      expect(box.result()).toMatchObject({ stopReason: "aborted", exitCode: 9 });
+      expect(box.read("summary.md")).toContain("cancelled");
+    },
+  );
 
   test("dies of SIGINT if the command did, and kills what ignores it", async () => {
     const box = await cliBox();
