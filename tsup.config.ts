@@ -1,4 +1,5 @@
-// Only types may be imported here: a git install runs tsup through npx, outside node_modules.
+// Import only types and Node's modules here: a git install runs tsup through npx, outside node_modules.
+import { copyFileSync, mkdirSync, readdirSync } from "node:fs";
 import type { Options } from "tsup";
 
 type Plugin = NonNullable<Options["esbuildPlugins"]>[number];
@@ -33,6 +34,23 @@ const requiredBuiltins: Plugin = {
   },
 };
 
+/** A package's code is shipped with its licence, and the build fails if it has none. */
+const licences: Plugin = {
+  name: "licences",
+  setup(build) {
+    const copied = new Set<string>();
+    build.onLoad({ filter: /node_modules/ }, ({ path }) => {
+      const [, dir = "", name = ""] = /^(.*node_modules.((?:@[\w.-]+.)?[\w.-]+))/.exec(path) ?? [];
+      // This package may itself be built inside a node_modules folder.
+      if (copied.has(dir) || process.cwd().startsWith(dir)) return undefined;
+      copied.add(dir);
+      const file = readdirSync(dir).find((file) => /^licen[cs]e/i.test(file)) ?? "LICENSE";
+      mkdirSync(`dist/licenses/${name}`, { recursive: true });
+      copyFileSync(`${dir}/${file}`, `dist/licenses/${name}/LICENSE`);
+    });
+  },
+};
+
 const shared: Options = { format: "esm", target: "node20", splitting: false, removeNodeProtocol: false };
 
 const bundled: Options = {
@@ -40,7 +58,7 @@ const bundled: Options = {
   minifySyntax: true,
   minifyWhitespace: true,
   noExternal: [/./],
-  esbuildPlugins: [lazyChunks, requiredBuiltins],
+  esbuildPlugins: [lazyChunks, requiredBuiltins, licences],
   esbuildOptions(options) {
     // Tree shaking needs OpenTelemetry's ES modules.
     options.mainFields = ["module", "main"];

@@ -19,6 +19,7 @@ export default defineConfig({
         test: {
           name,
           include: [`test/${name}/**/*.test.ts`],
+          globalSetup: name === "install" ? ["test/install/setup.ts"] : [],
           testTimeout: name === "e2e" ? 60_000 : 300_000,
           hookTimeout: 300_000,
           expect: { poll: { timeout: 20_000, interval: 25 } },

@@ -5,20 +5,25 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { ROOT, type Sandbox } from "./pi.ts";
+import { type Env, ROOT, type Sandbox } from "./pi.ts";
 import { listenOnLoopback } from "./servers.ts";
 
 export async function sh(cwd: string, command: string, ...args: string[]): Promise<string> {
   return (await promisify(execFile)(command, args, { cwd })).stdout;
 }
 
-export async function publish() {
-  const dir = mkdtempSync(join(tmpdir(), "pi-turn-budget-"));
-  const source = join(dir, "source");
+/** Copies what a clone would hold, with the changes that are not committed yet. */
+export async function copySource(source: string): Promise<void> {
   const files = (await sh(ROOT, "git", "ls-files", "--cached", "--others", "--exclude-standard"))
     .trim()
     .split("\n");
   for (const file of files) if (existsSync(join(ROOT, file))) cpSync(join(ROOT, file), join(source, file));
+}
+
+export async function publish() {
+  const dir = mkdtempSync(join(tmpdir(), "pi-turn-budget-"));
+  const source = join(dir, "source");
+  await copySource(source);
   await sh(source, "git", "init", "-q");
   await sh(source, "git", "add", "-A");
   await sh(
@@ -55,10 +60,10 @@ export async function publish() {
   };
 }
 
-export type Distribution = Awaited<ReturnType<typeof publish>>;
+type Published = Pick<Awaited<ReturnType<typeof publish>>, "gitUrl" | "tarball">;
 
 /** What to give `pi install` for each form, as the docs say. */
-export const INSTALL_FORMS: Record<string, (published: Distribution, box: Sandbox) => Promise<string>> = {
+export const INSTALL_FORMS: Record<string, (published: Published, box: Sandbox) => Promise<string>> = {
   git: async ({ gitUrl }) => `git:${gitUrl}`,
   folder: async () => ROOT,
   async tarball({ tarball }, box) {
@@ -69,11 +74,6 @@ export const INSTALL_FORMS: Record<string, (published: Distribution, box: Sandbo
 };
 
 /** Runs `pi install` with the machine's own npm settings and cache. */
-export async function install(box: Sandbox, source: string) {
-  return box.run(["install", source], {
-    ...process.env,
-    ...box.env,
-    HOME: process.env.HOME,
-    PI_OFFLINE: undefined,
-  });
+export function install(box: Sandbox, source: string, env: Env = process.env) {
+  return box.run(["install", source], { ...env, PI_CODING_AGENT_DIR: box.agentDir, PI_OFFLINE: undefined });
 }
