@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { lazily } from "./support/lazily.ts";
 
 export interface Budget {
   consumed: number;
@@ -16,9 +17,11 @@ const quantity = (name: string) => {
   return v.pipe(v.number(message), v.finite(message), v.minValue(0, message));
 };
 
-const BudgetSchema = v.strictObject(
-  { consumed: quantity("consumed"), limit: quantity("limit") },
-  "a budget has exactly the keys consumed and limit",
+const BudgetSchema = lazily(() =>
+  v.strictObject(
+    { consumed: quantity("consumed"), limit: quantity("limit") },
+    "a budget has exactly the keys consumed and limit",
+  ),
 );
 
 /**

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { lazily } from "../support/lazily.ts";
 import { ACTIVITY_KINDS, type ActivityRecord, BUDGET_STOPS, ENDINGS, FAILURES } from "./activity.ts";
 
 export const amount = v.pipe(v.number(), v.finite(), v.minValue(0));
@@ -9,7 +10,7 @@ const amountOrZero = v.optional(amount, 0);
 const requestId = v.string();
 const kind = v.picklist(ACTIVITY_KINDS);
 const refusal = v.picklist([...BUDGET_STOPS, "invalid"]);
-const trace = v.optional(v.object({ traceparent: v.string(), tracestate: someText }));
+const trace = lazily(() => v.optional(v.object({ traceparent: v.string(), tracestate: someText })));
 
 export const UsageSchema = v.object({
   inputTokens: amount,
@@ -19,8 +20,12 @@ export const UsageSchema = v.object({
   usd: amount,
 });
 export const StopReasonSchema = v.picklist([...ENDINGS, ...BUDGET_STOPS]);
-export const SplitSchema = v.object({ modelMs: amount, toolMs: amount, waitMs: amount, otherMs: amount });
-export const AttributesSchema = v.record(v.string(), v.union([v.string(), v.number(), v.boolean()]));
+export const SplitSchema = lazily(() =>
+  v.object({ modelMs: amount, toolMs: amount, waitMs: amount, otherMs: amount }),
+);
+export const AttributesSchema = lazily(() =>
+  v.record(v.string(), v.union([v.string(), v.number(), v.boolean()])),
+);
 
 const totals = {
   budgetMs: amountOrZero,
@@ -32,14 +37,16 @@ const totals = {
   usageIncomplete: v.boolean(),
 };
 
-export const ResultSchema = v.object({
-  requestId,
-  correlationId: someText,
-  traceId: someText,
-  stopReason: v.picklist([...StopReasonSchema.options, "refused"]),
-  refusedFor: v.optional(refusal),
-  ...totals,
-});
+export const ResultSchema = lazily(() =>
+  v.object({
+    requestId,
+    correlationId: someText,
+    traceId: someText,
+    stopReason: v.picklist([...StopReasonSchema.options, "refused"]),
+    refusedFor: v.optional(refusal),
+    ...totals,
+  }),
+);
 
 const step = {
   requestId,
@@ -52,53 +59,55 @@ const step = {
   startMs: amount,
 };
 
-const RecordSchema = v.variant("type", [
-  v.object({
-    type: v.literal("activity"),
-    ...step,
-    endMs: amount,
-    failure: v.optional(v.picklist(FAILURES)),
-    usage: v.optional(UsageSchema),
-    usageIncomplete: v.optional(v.boolean()),
-    responseModel: someText,
-    finishReason: someText,
-    firstChunkMs: someAmount,
-    reasoningTokens: someAmount,
-  }),
-  v.object({ type: v.literal("started"), ...step }),
-  v.object({
-    type: v.literal("opening"),
-    requestId,
-    name: v.optional(v.string(), "pi"),
-    sessionId: someText,
-    nested: v.boolean(),
-    startedAt: amountOrZero,
-    budgetMs: amountOrZero,
-    correlationId: someText,
-    attributes: v.optional(AttributesSchema),
-    trace,
-    callerTrace: trace,
-  }),
-  v.object({
-    type: v.literal("summary"),
-    requestId,
-    stopReason: StopReasonSchema,
-    ...totals,
-    running: v.array(v.object({ kind, name: v.string(), forMs: amount })),
-    wrapUpMs: someAmount,
-    extendedMs: someAmount,
-    pausedMs: someAmount,
-  }),
-  v.object({ type: v.literal("settled"), requestId }),
-  v.object({ type: v.literal("extended"), requestId, atMs: amount, byMs: amount, budgetMs: amount }),
-  v.object({
-    type: v.literal("refused"),
-    requestId,
-    nested: v.boolean(),
-    correlationId: someText,
-    reason: refusal,
-  }),
-]);
+const RecordSchema = lazily(() =>
+  v.variant("type", [
+    v.object({
+      type: v.literal("activity"),
+      ...step,
+      endMs: amount,
+      failure: v.optional(v.picklist(FAILURES)),
+      usage: v.optional(UsageSchema),
+      usageIncomplete: v.optional(v.boolean()),
+      responseModel: someText,
+      finishReason: someText,
+      firstChunkMs: someAmount,
+      reasoningTokens: someAmount,
+    }),
+    v.object({ type: v.literal("started"), ...step }),
+    v.object({
+      type: v.literal("opening"),
+      requestId,
+      name: v.optional(v.string(), "pi"),
+      sessionId: someText,
+      nested: v.boolean(),
+      startedAt: amountOrZero,
+      budgetMs: amountOrZero,
+      correlationId: someText,
+      attributes: v.optional(AttributesSchema),
+      trace,
+      callerTrace: trace,
+    }),
+    v.object({
+      type: v.literal("summary"),
+      requestId,
+      stopReason: StopReasonSchema,
+      ...totals,
+      running: v.array(v.object({ kind, name: v.string(), forMs: amount })),
+      wrapUpMs: someAmount,
+      extendedMs: someAmount,
+      pausedMs: someAmount,
+    }),
+    v.object({ type: v.literal("settled"), requestId }),
+    v.object({ type: v.literal("extended"), requestId, atMs: amount, byMs: amount, budgetMs: amount }),
+    v.object({
+      type: v.literal("refused"),
+      requestId,
+      nested: v.boolean(),
+      correlationId: someText,
+      reason: refusal,
+    }),
+  ]),
+);
 
 /** Returns a copy with the known fields alone, or nothing if the record is malformed. */
 export function parseActivityRecord(input: unknown): ActivityRecord | undefined {

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { lazily } from "../support/lazily.ts";
 import {
   ARMED,
   type BudgetEvent,
@@ -34,18 +35,22 @@ const common = {
 const SCHEMAS = new Map<unknown, v.GenericSchema<unknown, BudgetEvent>>([
   [
     ARMED,
-    v.strictObject({ eventType: v.literal(ARMED), ...common, startedAt: timestamp, deadlineAt: timestamp }),
+    lazily(() =>
+      v.strictObject({ eventType: v.literal(ARMED), ...common, startedAt: timestamp, deadlineAt: timestamp }),
+    ),
   ],
-  [RELEASED, v.strictObject({ eventType: v.literal(RELEASED), ...common, elapsedMs })],
+  [RELEASED, lazily(() => v.strictObject({ eventType: v.literal(RELEASED), ...common, elapsedMs }))],
   [
     EXPIRED,
-    v.strictObject({
-      eventType: v.literal(EXPIRED),
-      ...common,
-      elapsedMs,
-      abortRequested: v.literal(true),
-      externalState: v.literal("unknown"),
-    }),
+    lazily(() =>
+      v.strictObject({
+        eventType: v.literal(EXPIRED),
+        ...common,
+        elapsedMs,
+        abortRequested: v.literal(true),
+        externalState: v.literal("unknown"),
+      }),
+    ),
   ],
 ]);
 

@@ -22,6 +22,7 @@ import { joinLedger, LedgerFile, ledgerPath } from "../store/ledger-file.ts";
 import { TermsSchema } from "../store/ledger-line.ts";
 import { attempt } from "../support/attempt.ts";
 import { inheritedEnv, type Variables } from "../support/env.ts";
+import { lazily } from "../support/lazily.ts";
 import { inheritedTrace } from "../support/trace-headers.ts";
 import { isCap } from "./caps.ts";
 import type { Place } from "./place.ts";
@@ -29,26 +30,30 @@ import type { Place } from "./place.ts";
 /** A parent ends its children at its deadline, so a child stops this much sooner, to save its trace. */
 const CHILD_HEAD_START_MS = 100;
 
-const LinkSchema = v.object({
-  id: v.string(),
-  kind: v.picklist(["request", "allowance"]),
-  name: v.string(),
-  /** The ledger's file. A link without one is a deadline and no more. */
-  path: v.optional(v.string()),
-  attributes: v.optional(AttributesSchema),
-  passedOn: v.optional(v.record(v.string(), v.optional(v.string()))),
-  /** As they stood when the child started. The ledger has any later ones. */
-  terms: TermsSchema,
-});
+const LinkSchema = lazily(() =>
+  v.object({
+    id: v.string(),
+    kind: v.picklist(["request", "allowance"]),
+    name: v.string(),
+    /** The ledger's file. A link without one is a deadline and no more. */
+    path: v.optional(v.string()),
+    attributes: v.optional(AttributesSchema),
+    passedOn: v.optional(v.record(v.string(), v.optional(v.string()))),
+    /** As they stood when the child started. The ledger has any later ones. */
+    terms: TermsSchema,
+  }),
+);
 
-const HandoverSchema = v.object({
-  v: v.literal(1),
-  /** From the outside in. */
-  chain: v.array(LinkSchema),
-  stepId: v.optional(v.number()),
-  /** The deadline variable as it was set. Any other value is one that someone has added. */
-  deadline: v.optional(v.string()),
-});
+const HandoverSchema = lazily(() =>
+  v.object({
+    v: v.literal(1),
+    /** From the outside in. */
+    chain: v.array(LinkSchema),
+    stepId: v.optional(v.number()),
+    /** The deadline variable as it was set. Any other value is one that someone has added. */
+    deadline: v.optional(v.string()),
+  }),
+);
 
 type Link = v.InferOutput<typeof LinkSchema>;
 

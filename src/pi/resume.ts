@@ -6,6 +6,7 @@ import { amount } from "../contract/activity-parser.ts";
 import type { Stop } from "../core/scope.ts";
 import { BUDGET_NAMES, type Budget } from "../settings/table.ts";
 import { InvalidValue } from "../settings/values.ts";
+import { lazily } from "../support/lazily.ts";
 import { describeRunning, describeStop } from "../views/notice.ts";
 import { CONTINUE, NOTICE_TYPE, youWereStopped } from "../views/to-model.ts";
 import { textOf, walkBack } from "./messages.ts";
@@ -14,14 +15,15 @@ import type { Session } from "./session.ts";
 const STOP_TYPE = "pi-turn-budget-stop";
 
 /** `override` is the stopped request's, whose limits hold for its continuation too. */
-const NoteSchema = () =>
+const NoteSchema = lazily(() =>
   v.object({
     v: v.literal(1),
     text: v.string(),
     override: v.optional(v.record(v.picklist(BUDGET_NAMES), amount)),
-  });
+  }),
+);
 
-type Note = v.InferOutput<ReturnType<typeof NoteSchema>>;
+type Note = v.InferOutput<typeof NoteSchema>;
 
 /** The note on a stop since which the model has done no work, and whether it has been sent. */
 function findNote(ctx: ExtensionContext): (Note & { sent: boolean }) | undefined {
@@ -29,7 +31,7 @@ function findNote(ctx: ExtensionContext): (Note & { sent: boolean }) | undefined
   for (const entry of walkBack(ctx)) {
     if (entry.type === "custom_message") sent.push(entry.content);
     if (entry.type === "custom" && entry.customType === STOP_TYPE) {
-      const note = v.safeParse(NoteSchema(), entry.data);
+      const note = v.safeParse(NoteSchema, entry.data);
       return note.success ? { ...note.output, sent: sent.includes(note.output.text) } : undefined;
     }
     const answer = entry.type === "message" && entry.message.role === "assistant" && entry.message;

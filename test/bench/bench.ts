@@ -2,9 +2,11 @@
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { NEWEST_PI } from "../support/pi.ts";
+import { command } from "./cli.ts";
 import { ledger, scopes } from "./core.ts";
 import { mapping } from "./mapping.ts";
 import { exitDelay, startUp } from "./one-shot.ts";
+import { receipts } from "./receipt.ts";
 import { commands, startUpAtScale } from "./scale.ts";
 import { sharpness, warmSession } from "./warm.ts";
 
@@ -16,7 +18,9 @@ const SECTIONS = {
   scopes,
   ledger,
   mapping,
+  receipts,
   commands,
+  command,
   startUpAtScale,
 };
 

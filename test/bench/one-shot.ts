@@ -14,9 +14,12 @@ async function comparePrint(rounds, options) {
 
 export async function startUp(rounds) {
   const otlp = await startCollector();
+  const empty = (count) => ({ ...BARE, after: Array(count).fill("export default () => {};") });
   const { of, added } = await comparePrint(rounds, {
     bare: BARE,
-    empty: { ...BARE, after: Array(4).fill("export default () => {};") },
+    empty: empty(1),
+    fourEmpty: empty(4),
+    alone: { settings: { packages: [{ source: ROOT, extensions: ["dist/turn-budget.js"] }] } },
     off: {},
     on: exportingTo(otlp),
     baseline: {
@@ -27,25 +30,23 @@ export async function startUp(rounds) {
   });
   await otlp.close();
 
-  const percent = (part, whole) => `${((100 * part) / whole).toFixed(1)}%`;
-  const cpu = (name) => `${ms(added(name, "cpuMs"))}, ${percent(added(name, "cpuMs"), of("bare", "cpuMs"))}`;
-  const memory = (name) => `${added(name, "peakMb").toFixed(1)} MB`;
+  const aboveEmpty = (name, figure) => added(name, figure, "empty");
+  function cost(name) {
+    const cpuMs = aboveEmpty(name, "cpuMs");
+    const share = ((100 * cpuMs) / of("bare", "cpuMs")).toFixed(1);
+    return `${ms(cpuMs)}, ${share}%; ${aboveEmpty(name, "peakMb").toFixed(1)} MB; ${ms(aboveEmpty(name, "toModelMs"))}`;
+  }
   report(
     "Bare `pi -p`: CPU, peak memory",
     `${ms(of("bare", "cpuMs"))}, ${of("bare", "peakMb").toFixed(0)} MB`,
   );
-  report("Four empty extensions add: CPU, delay", `${cpu("empty")}, ${ms(added("empty", "toModelMs"))}`);
-  report("The baseline adds: CPU, peak memory", `${cpu("baseline")}, ${memory("baseline")}`);
-  report("CPU added, export on", cpu("on"), "≤ 9%");
-  report(
-    "The same, against what the baseline adds",
-    percent(added("on", "cpuMs"), added("baseline", "cpuMs")),
-    "≤ 33%",
-  );
-  report("CPU added, export off", cpu("off"), "≤ 4%");
-  report("Peak memory added, export on", memory("on"), "≤ 7 MB");
-  report("Delay added from launch to the first model request", ms(added("on", "toModelMs")), "≤ 10 ms");
-  report("Exit delay, collector healthy", ms(added("on", "toExitMs")), "≤ 50 ms");
+  report("One empty extension adds", ms(added("empty", "cpuMs")));
+  report("Above that: CPU; peak memory; delay to the model. Four empty extensions", cost("fourEmpty"));
+  report("The turn budget alone", cost("alone"));
+  report("All four, export off", cost("off"), "≤ 1.2%");
+  report("All four, export on", cost("on"), "≤ 5.5%; ≤ 5 MB");
+  report("The baseline", cost("baseline"));
+  report("Exit delay, collector healthy", ms(added("on", "toExitMs")), "≤ 30 ms");
 }
 
 export async function exitDelay(rounds) {
@@ -57,6 +58,6 @@ export async function exitDelay(rounds) {
     hanging: exportingTo(hanging),
   });
   await hanging.close();
-  report("Exit delay, collector refusing", ms(added("refusing", "toExitMs")), "≤ 100 ms");
+  report("Exit delay, collector refusing", ms(added("refusing", "toExitMs")), "≤ 30 ms");
   report("Exit delay, collector hanging", ms(added("hanging", "toExitMs")), "≤ 2000 ms");
 }

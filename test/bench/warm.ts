@@ -42,7 +42,11 @@ async function addedCpu(rounds, options, warmUp, requests) {
 
 export async function warmSession(rounds) {
   const few = Math.ceil(rounds / 12);
-  report("CPU per request in a warm session", ms((await addedCpu(few, {}, 300, 500)).cpuMs / 500), "≤ 2 ms");
+  report(
+    "CPU per request in a warm session",
+    ms((await addedCpu(few, {}, 300, 500)).cpuMs / 500),
+    "≤ 1.5 ms",
+  );
 
   for (const calls of [500, 5000]) {
     const batch = { tools: Array(calls / 5).fill(CALL_CUSTOM.tools[0]) };
@@ -55,12 +59,9 @@ export async function warmSession(rounds) {
     );
   }
 
-  const { hooks } = await runHost(
-    {},
-    `${ASK} const hooks = ["message_update", "provider_stream_event", "tool_execution_update"];
-    console.log(JSON.stringify({ hooks: hooks.filter((hook) => session.hasExtensionHandlers(hook)).length }));`,
-  );
-  report("Hooks that run per streamed token", hooks, "0");
+  const chunks = 20_000;
+  const streamed = await addedCpu(few, { script: () => ({ chunks }) }, 1, 1);
+  report("CPU per streamed chunk", `${((1000 * streamed.cpuMs) / chunks).toFixed(1)} µs`);
 }
 
 export async function sharpness() {
@@ -86,5 +87,9 @@ export async function sharpness() {
     `${Math.min(...late)} ms, ${quantile(late, 0.99)} ms`,
     "≥ 0, ≤ 5 ms",
   );
-  report("Deadline to the model's socket closed, median", `${median(closed)} ms`, "≤ 25 ms");
+  report(
+    "Deadline to the model's socket closed: median, p99",
+    `${median(closed)} ms, ${quantile(closed, 0.99)} ms`,
+    "≤ 5 ms",
+  );
 }

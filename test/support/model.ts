@@ -8,6 +8,8 @@ export interface Step {
   text?: string;
   tools?: { name: string; args: object }[];
   delayMs?: number;
+  /** How many pieces of text are streamed first. */
+  chunks?: number;
   /** Never answers, or streams without end. */
   hang?: "silent" | "streaming";
   /** Pi retries on the text "overloaded", and compacts on "context_length_exceeded". */
@@ -45,6 +47,7 @@ const USUAL_USAGE: NonNullable<Step["usage"]> = { input: 100, output: 10 };
 const finalText = ({ text, tools }: Step) => text ?? (tools ? undefined : "Done.");
 
 async function streamUntilClosed(step: Step, response: ServerResponse, say: (text: string) => void) {
+  for (let sent = 0; sent < (step.chunks ?? 0); sent++) say("a ");
   while (step.hang && !response.closed) {
     say(step.text ?? "more ");
     await sleep(20);

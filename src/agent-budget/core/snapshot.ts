@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { judgeBudget } from "../../judge.ts";
+import { lazily } from "../../support/lazily.ts";
 import { type BudgetRecord, isId, type Registry } from "./registry.ts";
 
 /** The custom type of the session entries that hold a snapshot. */
@@ -10,20 +11,22 @@ export interface Snapshot {
   budgets: Registry;
 }
 
-const SnapshotSchema = v.strictObject({
-  schemaVersion: v.literal(1),
-  budgets: v.pipe(
-    v.array(
-      v.strictObject({
-        id: v.custom<string>(isId, "must be text without whitespace"),
-        consumed: v.number(),
-        limit: v.number(),
-      }),
+const SnapshotSchema = lazily(() =>
+  v.strictObject({
+    schemaVersion: v.literal(1),
+    budgets: v.pipe(
+      v.array(
+        v.strictObject({
+          id: v.custom<string>(isId, "must be text without whitespace"),
+          consumed: v.number(),
+          limit: v.number(),
+        }),
+      ),
+      v.checkItems(isJudgeable, "consumed and limit must be finite numbers, 0 or more"),
+      v.check((budgets) => new Set(budgets.map(({ id }) => id)).size === budgets.length, "an ID comes twice"),
     ),
-    v.checkItems(isJudgeable, "consumed and limit must be finite numbers, 0 or more"),
-    v.check((budgets) => new Set(budgets.map(({ id }) => id)).size === budgets.length, "an ID comes twice"),
-  ),
-});
+  }),
+);
 
 function isJudgeable({ consumed, limit }: BudgetRecord): boolean {
   try {

@@ -1,17 +1,20 @@
 import * as v from "valibot";
+import { lazily } from "../../support/lazily.ts";
 import type { TriggerId } from "./payload.ts";
 
 export const MAX_GOAL_LENGTH = 4000;
 
-const DefinitionSchema = v.strictObject({
-  schemaVersion: v.literal(1),
-  triggerId: v.string(),
-  project: v.string(),
-  source: v.literal("event"),
-  goal: v.pipe(v.string(), v.regex(/\S/), v.maxLength(MAX_GOAL_LENGTH)),
-  enabled: v.boolean(),
-  confirmedAt: v.pipe(v.string(), v.isoTimestamp()),
-});
+const DefinitionSchema = lazily(() =>
+  v.strictObject({
+    schemaVersion: v.literal(1),
+    triggerId: v.string(),
+    project: v.string(),
+    source: v.literal("event"),
+    goal: v.pipe(v.string(), v.regex(/\S/), v.maxLength(MAX_GOAL_LENGTH)),
+    enabled: v.boolean(),
+    confirmedAt: v.pipe(v.string(), v.isoTimestamp()),
+  }),
+);
 
 export type Definition = v.InferOutput<typeof DefinitionSchema>;
 

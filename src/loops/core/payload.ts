@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { lazily } from "../../support/lazily.ts";
 
 export const TRIGGER_CHANNEL = "pi-loops:trigger";
 
@@ -21,13 +22,15 @@ export const TRIGGER_ID_FORM = "trigger_ and eight lower-case hex digits";
 // No message repeats the input, which may be huge or secret.
 const EVENT_ID_RULE = "eventId must be text of 1 to 128 characters";
 
-const PayloadSchema = v.strictObject(
-  {
-    schemaVersion: v.literal(1, "schemaVersion must be the number 1"),
-    triggerId: v.custom<TriggerId>(isTriggerId, `triggerId must be ${TRIGGER_ID_FORM}`),
-    eventId: v.optional(v.pipe(v.string(EVENT_ID_RULE), v.regex(/^.{1,128}$/su, EVENT_ID_RULE))),
-  },
-  "a payload must have schemaVersion, triggerId, optionally eventId, and no other field",
+const PayloadSchema = lazily(() =>
+  v.strictObject(
+    {
+      schemaVersion: v.literal(1, "schemaVersion must be the number 1"),
+      triggerId: v.custom<TriggerId>(isTriggerId, `triggerId must be ${TRIGGER_ID_FORM}`),
+      eventId: v.optional(v.pipe(v.string(EVENT_ID_RULE), v.regex(/^.{1,128}$/su, EVENT_ID_RULE))),
+    },
+    "a payload must have schemaVersion, triggerId, optionally eventId, and no other field",
+  ),
 );
 
 export type ParsedTrigger = { ok: true; payload: TriggerPayload } | { ok: false; error: string };
