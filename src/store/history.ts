@@ -50,8 +50,10 @@ export function parseHistory(lines: string[], projects?: string[]): History {
   const requests = new Map<string, HistoryLine>();
   for (const json of lines.toReversed()) {
     const isOurs = projects?.some((key) => json.includes(`"project":"${key}"`)) ?? true;
-    const line = isOurs ? parseLine(LineSchema, json) : undefined;
-    if (line && !requests.get(line.id)?.end) requests.set(line.id, line);
+    // Half of all lines are starts whose end is known, and need no parsing.
+    const hasEnded = isOurs && requests.get(/"id":"([^"]*)"/.exec(json)?.[1] ?? "")?.end;
+    const line = isOurs && !hasEnded ? parseLine(LineSchema, json) : undefined;
+    if (line) requests.set(line.id, line);
   }
   const oldest = lines.find((json) => parseLine(LineSchema, json));
   return {

@@ -1,6 +1,7 @@
 // Each interface at a usual size and at ten times that.
 import { cpSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { formatId, parseName } from "../../exporters/otel/transport/entry.ts";
 import { OUTBOX_LIMITS } from "../../exporters/otel/transport/outbox.ts";
 import { MAX_BUDGETS } from "../../src/agent-budget/core/registry.ts";
 import { openStore } from "../../src/loops/store.ts";
@@ -32,7 +33,7 @@ async function fillOutbox(box, files) {
   const dir = ours(box, "outbox");
   for (const name of readdirSync(dir)) {
     for (let copy = 1; copy < files / 2 - 50; copy++)
-      cpSync(join(dir, name), join(dir, name.replace(/\d+\.json$/, `${copy + 9}.json`)));
+      cpSync(join(dir, name), join(dir, `${formatId(parseName(name), copy + 9)}.json`));
   }
 }
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { describeEachPi, rpc, SKIP_TUI, sandbox, sdkHost, tui } from "../support/e2e.ts";
+import { collector, describeEachPi, rpc, SKIP_TUI, sandbox, sdkHost, tui } from "../support/e2e.ts";
 import {
   ASKS_PERMISSION,
   CALL_CUSTOM,
@@ -23,7 +23,8 @@ describeEachPi("steering", (pi) => {
   const tuiTest = test.skipIf(SKIP_TUI);
 
   test("/budget +1m over RPC moves the deadline of the same request, and /budget shows it", async () => {
-    const box = await sandbox(pi, { script: [UNTIL_GO] });
+    const otlp = await collector();
+    const box = await sandbox(pi, { script: [UNTIL_GO], env: { OTEL_EXPORTER_OTLP_ENDPOINT: otlp.url } });
     const client = rpc(box, ["--budget", "3s"]);
     await client.prompt("/budget +1m");
     await client.prompt("task");
@@ -47,6 +48,7 @@ describeEachPi("steering", (pi) => {
     expect(box.records("extended")).toMatchObject([{ byMs: 60_000, budgetMs: 63_000 }]);
     const [{ requestId }] = box.events();
     expect(box.events()).toMatchObject([{ budgetMs: 3000 }, { requestId, budgetMs: 63_000 }]);
+    await expect.poll(() => otlp.requestSpans()[0]?.attributes["pi.turn_budget.extended_ms"]).toBe(60_000);
   });
 
   test("a deadline around the request holds", async () => {
