@@ -41,6 +41,8 @@ export function registerBudgetCommand(pi: ExtensionAPI, session: Session): void 
       throw new InvalidValue(
         "A request is still under way, so the prompt was not sent. To give that one more time, use /budget +2m.",
       );
+    // Invalid settings would refuse the prompt, and leave its override to the next.
+    lookAhead(session, ctx);
     session.tell(ctx, setOverride(session, override, ctx));
     await session.prompt(prompt, ctx);
   }

@@ -27,19 +27,23 @@ const COMMANDS = ["continue", "last", "report", "default", "clear", "help"];
 /** From one word to `1 h 2 m 3 s`, the longest first. */
 const DURATION_LENGTHS = [6, 5, 4, 3, 2, 1];
 
-const LIMIT_WORD = "(usd|dollars?|cents?|tokens?|(tool|model)[-_ ]?calls?|wrap-?up)";
+const AMOUNT = String.raw`[\s=:]+\p{Sc}?\.?\d`;
 
-/** What reads as more of the limits, and not as a prompt. */
-const LIKE_A_LIMIT = new RegExp(
-  [
-    /^[\p{Nd}\p{Sc}\p{Pd}−+=.,]*[\p{Nd}\p{Sc}\p{Pd}−+=]/u.source,
-    `^${LIMIT_WORD}([\\s=:]*($|[$\\d.]))`,
-    /^([a-z]|dollars|cents|default|project)$|^([km]|dollars?)\s/.source,
-    // A word and an amount, alone or as a flag at the end.
-    /(^|\s[\p{Pd}]{1,2})[\w-]+[\s=:]+\$?[\d.,_]+\s?[a-z%]?$/u.source,
-  ].join("|"),
-  "iu",
-);
+/** The ways in which text reads as more of the limits, and not as a prompt. */
+const LIKE_A_LIMIT = [
+  // "30 fix it", "$0.50", "—usd 1"
+  /^[.,]?[\p{Nd}\p{Sc}\p{Pd}−+=]/u,
+  // The unit of the amount before: "--tokens 5 million"
+  /^([km]|mio|hundred|thousand|million|cents?|dollars?|bucks?|and a half)(\s|$)|^([a-z]|default|project)$/i,
+  // "usd 1", "tool calls 5"
+  new RegExp(`^(usd|tokens?|(tool|model)[-_ ]?calls?|wrap-?up)($|${AMOUNT})`, "iu"),
+  // "and 30 minutes", "max 5 dollars"
+  new RegExp(`^(and|plus|or|max|maximum|limit|under|up to|at most)${AMOUNT}`, "iu"),
+  // "fix it --usd 1 please"
+  new RegExp(`(${FLAGS.join("|")})${AMOUNT}`, "iu"),
+  // Any word with an amount, alone or as a flag at the end: "usdd 1"
+  /(^|\s\p{Pd}{1,2})[\w-]+[\s=:]+\$?[\d.,_]+\s?[a-z%]?$/iu,
+];
 
 /** The first word in lower case, and the rest as it was typed. */
 function splitOff(text: string): [string, string] {
@@ -82,7 +86,7 @@ function parseLimits(text: string): Budget {
 function parseOverride(text: string): BudgetCommand {
   const [override, rest] = takeLimits(text);
   const [word, afterWord] = splitOff(rest);
-  if (word !== "--" && LIKE_A_LIMIT.test(rest)) {
+  if (word !== "--" && LIKE_A_LIMIT.some((pattern) => pattern.test(rest))) {
     throw new InvalidValue(
       `${quote(rest)} looks like a mistyped limit. Limits come first, as in /budget 2m --usd 0.50. If it is a prompt, put -- before it.`,
     );

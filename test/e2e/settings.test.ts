@@ -86,6 +86,9 @@ describeEachPi("settings", (pi) => {
       const { code, stderr } = await box.run(["-p", prompt]);
       expect([code, stderr]).toEqual([2, expect.stringContaining(`"usd" in ${path} must be`)]);
     }
+    expect((await box.run(["-p", "/budget 30s task"])).stderr).toMatch(
+      /^"usd" in .* Nothing was changed\.\n$/,
+    );
     expect(box.model.requests).toHaveLength(1);
   });
 
