@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { collector, describeEachPi, sandbox } from "../support/e2e.ts";
+import { collector, describeEachPi, rpc, sandbox } from "../support/e2e.ts";
 import { byTask, CALL_CUSTOM, childPi, customTool, extension, piUsage, SILENT } from "../support/fixtures.ts";
 import { bash } from "../support/model.ts";
 
@@ -119,6 +119,22 @@ describeEachPi("one deadline for the whole tree", (pi) => {
       7000,
       nearlyAnHour,
     ]);
+  });
+
+  test("a child follows when its parent is extended", async () => {
+    const waits = bash("touch running; until [ -e go ]; do sleep 0.05; done");
+    const box = await sandbox(pi, {
+      script: byTask({ outer: [bash(childPi(pi, "-p inner"))], inner: [waits] }),
+    });
+    const client = rpc(box, ["--budget", "8s"]);
+    await client.prompt("outer");
+    await expect.poll(() => box.exists("running")).toBe(true);
+    await client.prompt("/budget +2m");
+    await sleep(Date.parse(box.events()[0].deadlineAt) - Date.now() + 200);
+    box.write("project/go", "");
+    await box.settled(2);
+    expect(box.stopReasons()).toEqual(["completed", "completed"]);
+    expect(box.records("summary")[0].budgetMs).toBeGreaterThan(120_000);
   });
 
   test.for([

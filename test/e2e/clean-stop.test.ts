@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { listProcesses } from "../../src/support/process-tree.ts";
-import { collector, describeEachPi, rpc, sandbox, sdkHost } from "../support/e2e.ts";
+import { collector, describeEachPi, rpc, SKIP_TUI, sandbox, sdkHost, tui } from "../support/e2e.ts";
 import { byTask, childPi, extension, SILENT } from "../support/fixtures.ts";
 import { bash } from "../support/model.ts";
 
@@ -34,6 +34,16 @@ describeEachPi("a clean stop", (pi) => {
     await expect.poll(() => isAlive(box, "pid")).toBe(false);
     expect(box.exists("cleaned")).toBe(true);
     expect(box.model.requests).toHaveLength(1);
+  });
+
+  test.skipIf(SKIP_TUI)("Escape gives every process of a command SIGTERM", async () => {
+    const box = await sandbox(pi, { script: [JOB] });
+    const terminal = await tui(box);
+    terminal.submit("task");
+    await started(box);
+    terminal.keys("Escape");
+    await expect.poll(() => isAlive(box, "pid")).toBe(false);
+    expect(box.exists("cleaned")).toBe(true);
   });
 
   test("what ignores SIGTERM is killed before Pi exits, also in a session of its own", async () => {

@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import {
   appendFileSync,
+  cpSync,
   existsSync,
   mkdirSync,
   readdirSync,
@@ -15,6 +16,7 @@ import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Ledger } from "../../src/core/ledger.ts";
 import { createAllowance, withBudget } from "../../src/index.ts";
+import { openCap } from "../../src/kit/caps.ts";
 import { joinLedger, LedgerFile } from "../../src/store/ledger-file.ts";
 import { formatLedgerLine } from "../../src/store/ledger-line.ts";
 import { built } from "../support/hosts.ts";
@@ -118,6 +120,23 @@ test("whatever is torn or foreign in the file, all readers agree, and lose that 
     }),
     { numRuns: 100 },
   );
+});
+
+test("a day's and a session's ledger of version 1 are found and read", () => {
+  const agentDir = scratchDir();
+  for (const [name, which] of [
+    ["day", "2030-01-31"],
+    ["session", "s1"],
+  ]) {
+    cpSync(
+      new URL("../fixtures/ledger-v1.jsonl", import.meta.url),
+      join(agentDir, `pi-turn-budget/ledgers/${name}-${which}.jsonl`),
+    );
+    expect(openCap(name, which, 1, undefined, { agentDir }).ledger).toMatchObject({
+      spent: { usd: 0.33, inputTokens: 300, outputTokens: 30, modelCalls: 3, toolCalls: 1 },
+      terms: { limits: { modelCalls: 5 }, ending: "completed" },
+    });
+  }
 });
 
 test("a newcomer to a long ledger reads only its end", () => {
