@@ -38,7 +38,7 @@ export const wrong = () => turnBudget({ budgetMs: "30s" });
 export const alsoWrong = () => createTelemetry({ tracer: 1 });
 `;
 
-/** As the docs say. */
+/** As the docs say. pnpm lets the consumer import only what it has added itself. */
 const COMMANDS = {
   npm: {
     tarball: `npm install ${tarball}`,
@@ -47,8 +47,8 @@ const COMMANDS = {
     lock: "package-lock.json",
   },
   pnpm: {
-    tarball: `pnpm add ${tarball}`,
-    git: `pnpm add --allow-build=pi-turn-budget@git+${gitUrl} git+${gitUrl}`,
+    tarball: `pnpm add ${tarball} @opentelemetry/api`,
+    git: `pnpm add --allow-build=pi-turn-budget@git+${gitUrl} git+${gitUrl} @opentelemetry/api`,
     exec: "pnpm exec pi-turn-budget",
     lock: "pnpm-lock.yaml",
   },
