@@ -5,6 +5,11 @@ import { readArguments } from "./arguments.ts";
 
 const DEFAULT_GRACE_MS = 3000;
 
+const GRACE: Form<number> = {
+  form: "0 or a time such as 30s",
+  parse: (text) => (/^0s?$/.test(text) ? 0 : DURATION.parse(text)),
+};
+
 const SETTING_NAMES = [...BUDGET_NAMES, "wrapUp"] as const;
 
 export interface RunOptions {
@@ -39,11 +44,13 @@ export function readRunOptions(args: string[]): RunOptions {
     budgetMs: setting("budgetMs"),
     limits: Object.fromEntries(LIMIT_KEYS.map((key) => [key, setting(key)])),
     wrapUpPercent: setting("wrapUp"),
-    graceMs: read("grace", DURATION) ?? DEFAULT_GRACE_MS,
+    graceMs: read("grace", GRACE) ?? DEFAULT_GRACE_MS,
     // Empty is unset, so that a line with "$GITHUB_STEP_SUMMARY" runs on any machine.
     resultPath: flags.get("result") || undefined,
     summaryPath: flags.get("summary") || undefined,
   };
+  if (values.resultPath === "-" || values.summaryPath === "-")
+    throw new InvalidValue('Give a file, not "-": the output is the command\'s own.');
   if (!program) throw new InvalidValue("Give the command to run, as in: run --budget 20m -- ./steps.sh.");
   if (DURATION.parse(program)) throw new InvalidValue(`Give the time as --budget ${program}.`);
   return { command: [program, ...rest], ...values };

@@ -15,6 +15,10 @@ test("takes the limits as /budget does", () => {
   });
 });
 
+test("takes a grace of 0", () => {
+  expect(read("--grace 0 x").graceMs).toBe(0);
+});
+
 test.for([
   ["--budget 20 -- x", "--budget must be a number above 0 with a unit"],
   ["--usd= -- x", "--usd must be an amount"],
@@ -24,6 +28,7 @@ test.for([
   ["--result --usd 5 -- x", "--result needs a value"],
   ["--usd 1 --usd 2 x", "--usd is given twice"],
   ["--dollars 5 x", "--dollars is not one of --budget, --usd"],
+  ["--result - x", "Give a file"],
   ["--usd 5 --", "Give the command"],
   ["20m -- x", "Give the time as --budget 20m"],
 ])("refuses %s", ([line, message]) => {

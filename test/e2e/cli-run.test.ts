@@ -92,6 +92,33 @@ describe("run", () => {
     }
   });
 
+  test("names a script's missing interpreter", async () => {
+    const box = await cliBox();
+    writeFileSync(join(box.cwd, "dos.sh"), "#!/bin/sh\r\n", { mode: 0o755 });
+    const exit = await box.cli(["run", "./dos.sh"]);
+    expect(exit).toMatchObject({
+      code: 127,
+      stderr: expect.stringContaining("its interpreter was not found"),
+    });
+  });
+
+  test("waits for background work that ends within the grace, and counts it", async () => {
+    const box = await cliBox();
+    const late = box.program("await withBudget({}, (budget) => spend(budget, 1));");
+    const exit = await box.job(["--grace", "50s"], `${late} &`);
+    expect(exit).toMatchObject({ code: 0, stderr: "", result: { usage: { usd: 1 } } });
+  });
+
+  test.for([
+    [["--grace", "0.2s"], 0, "left running: sleep"],
+    [["--grace", "50s", "--budget", "1s"], 124, "stopped by a deadline"],
+  ])("with %j leaves no background process behind", async ([flags, code, message]) => {
+    const box = await cliBox();
+    const exit = await box.job(flags, "sleep 100 & echo $! >pid");
+    expect(exit).toMatchObject({ code, stderr: expect.stringContaining(message) });
+    expect(isAlive(box.read("pid"))).toBe(false);
+  });
+
   test.for(["INT", "TERM", "HUP", "QUIT"])(
     "forwards SIG%s and no other, and writes both files",
     async (name) => {
