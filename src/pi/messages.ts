@@ -31,10 +31,13 @@ export function usageOf(entry: SessionEntry): Usage {
 export const modelName = (id: string | undefined) =>
   id?.replace(/^(?:[~.]*|[a-z]:)[/\\](?:.*[/\\])?/i, "") ?? "unknown";
 
-/** The current branch from its leaf backwards, where `getBranch` would first copy all of it. */
-export function* walkBack({ sessionManager }: ExtensionContext): Generator<SessionEntry> {
-  let entry = sessionManager.getLeafEntry();
-  for (; entry; entry = entry.parentId ? sessionManager.getEntry(entry.parentId) : undefined) yield entry;
+/** A branch from its leaf backwards, where `getBranch` would first copy all of it. */
+export function* walkBack(
+  { sessionManager }: ExtensionContext,
+  leaf = sessionManager.getLeafEntry(),
+): Generator<SessionEntry> {
+  for (let entry = leaf; entry; entry = entry.parentId ? sessionManager.getEntry(entry.parentId) : undefined)
+    yield entry;
 }
 
 export function textOf(message: { content: string | { type: string; text?: string }[] } | undefined): string {

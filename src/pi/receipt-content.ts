@@ -3,13 +3,13 @@ import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-a
 import { ARMED, RECEIPT_TYPE } from "../contract/events.ts";
 import type { Content } from "../views/receipt.ts";
 import { subjectOf } from "./call-subject.ts";
+import { walkBack } from "./messages.ts";
 
 const EDITING_TOOLS = ["edit", "write"];
 
-function messagesBefore(receipt: SessionEntry, { sessionManager }: ExtensionContext) {
+function messagesBefore(receipt: SessionEntry, ctx: ExtensionContext) {
   const messages = [];
-  let entry: SessionEntry | undefined = receipt;
-  for (; entry; entry = entry.parentId ? sessionManager.getEntry(entry.parentId) : undefined) {
+  for (const entry of walkBack(ctx, receipt)) {
     if (
       entry.type === "custom" &&
       entry.customType === RECEIPT_TYPE &&

@@ -146,7 +146,7 @@ export class Session {
       };
       this.#ownPrompt = { text, end };
     });
-    this.#pi.sendUserMessage(text);
+    this.#pi.sendUserMessage(text, { expandPromptTemplates: true });
     if (!ctx.hasUI) await over;
   }
 
