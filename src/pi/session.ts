@@ -186,7 +186,11 @@ export class Session {
   /** Refused here, a prompt leaves no trace in the conversation, and a pending override stays. */
   #takes(text: string, byOwner: boolean, ctx: ExtensionContext): boolean {
     if (this.lifecycle.closed) return false;
-    if (!this.isShut()) return this.steps !== undefined || this.#plan(ctx, byOwner) !== undefined;
+    if (!this.isShut()) {
+      const isTaken = this.steps !== undefined || this.#plan(ctx, byOwner) !== undefined;
+      if (!isTaken && byOwner && isTui(ctx)) returnToEditor(ctx, text);
+      return isTaken;
+    }
     if (!byOwner) return false;
     this.tell(
       ctx,

@@ -83,6 +83,24 @@ describeEachPi("steering", (pi) => {
     expect(box.events()[0].budgetMs).toBe(30_000);
   });
 
+  test.skipIf(pi.version === "0.73.1")("a prompt template after /budget 30s is expanded", async () => {
+    const box = await sandbox(pi);
+    box.write("review.md", "Review $1 closely.");
+    await box.run(["--prompt-template", "../review.md", "-p", "/budget 30s /review a.ts"]);
+    expect(box.model.requests[0].text).toContain("Review a.ts closely.");
+  });
+
+  tuiTest("a refused prompt goes back to the editor", async () => {
+    const box = await sandbox(pi);
+    const terminal = await tui(box);
+    box.write("project/.pi/turn-budget.json", "{");
+    terminal.submit("a long prompt");
+    await terminal.shows("The request was not run");
+    box.write("project/.pi/turn-budget.json", "{}");
+    terminal.submit(", again");
+    await expect.poll(() => box.model.requests[0]?.text).toContain("a long prompt, again");
+  });
+
   test("an override outlasts a new session, can be cleared, and is not used up in silence", async () => {
     const box = await sandbox(pi, { script: [SILENT] });
     const client = rpc(box);
