@@ -5,9 +5,7 @@ import type { Entry, RequestNote } from "../core/ledger.ts";
 import { addUsage, type Limits, noUsage } from "../core/limits.ts";
 import { RunningScope } from "../core/running-scope.ts";
 import { labelOf } from "../core/scope.ts";
-
-/** As `timeout` exits. */
-export const EXIT_STOPPED = 124;
+import { EXIT_STOPPED } from "../support/exit-codes.ts";
 
 /** A request that had started, and had given no result when the job ended. */
 interface Vanished extends Partial<Omit<RequestResult, "stopReason">> {

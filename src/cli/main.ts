@@ -1,14 +1,13 @@
 #!/usr/bin/env node
 import { version } from "../../package.json";
 import { InvalidValue } from "../settings/values.ts";
+import { EXIT_INVALID } from "../support/exit-codes.ts";
 import { HelpWanted } from "./arguments.ts";
 import { exportCommand } from "./export.ts";
 import { HELP } from "./help.ts";
 import { last, report } from "./history.ts";
 import { complain, print } from "./output.ts";
 import { run } from "./run.ts";
-
-const EXIT_USAGE = 2;
 
 /** Each gives the exit code. */
 const COMMANDS = new Map<string, (args: string[]) => number | Promise<number>>([
@@ -30,7 +29,7 @@ async function main([name = "", ...args]: string[]): Promise<number> {
     if (error instanceof HelpWanted) return print(HELP);
     if (!(error instanceof InvalidValue)) throw error;
     complain(`${error.message} See pi-turn-budget --help.`);
-    return EXIT_USAGE;
+    return EXIT_INVALID;
   }
 }
 

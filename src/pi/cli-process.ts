@@ -3,10 +3,6 @@ import { flushTelemetry } from "../../exporters/otel/flush.ts";
 import { attempt } from "../support/attempt.ts";
 import { processWide } from "../support/process-wide.ts";
 
-/** As `timeout` exits. */
-export const EXIT_STOPPED = 124;
-export const EXIT_INVALID = 2;
-
 /** The spans are on disk by now, so this only saves them a wait for the next Pi. */
 const HURRIED_FLUSH_MS = 200;
 

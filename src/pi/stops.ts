@@ -2,9 +2,10 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isBudgetStop, type Summary } from "../contract/activity.ts";
 import { attempt } from "../support/attempt.ts";
+import { EXIT_STOPPED } from "../support/exit-codes.ts";
 import { describeUnmeasured, type StopCircumstances, stopNotice, stuckNotice } from "../views/notice.ts";
 import { isTui, ownsProcess, printsText } from "./cli.ts";
-import { EXIT_STOPPED, exitNow, exitWith, printAnswer, watchTermination } from "./cli-process.ts";
+import { exitNow, exitWith, printAnswer, watchTermination } from "./cli-process.ts";
 import { walkBack } from "./messages.ts";
 import type { Session } from "./session.ts";
 import type { ShellCommands } from "./shell-commands.ts";
