@@ -3,6 +3,15 @@
 #
 # It counts spans, because each is news: nothing about a process has to be remembered across a restart.
 # Only refusals, which have no span, are taken from Pi's metrics.
+#
+# How its figures differ from those of the direct path:
+# - Unknown outcomes are not counted, there is no token metric, and alerts name no hosts.
+# - A request counts when its span arrives, and twice if a lost acknowledgement makes Pi repeat it.
+# - An orderly restart loses no request or cost, but can miss refusals: a new Collector cannot tell
+#   what the old one had seen of Pi's counter. A kill loses the batch, which is up to five seconds.
+# - Tools that run in parallel each count their whole time.
+# - The 90th percentile is of requests, estimated from buckets: requests of 310 s give 327 s.
+# - Only sampled requests count.
 receivers:
   otlp:
     protocols: # inside the container; compose.yaml publishes them on loopback

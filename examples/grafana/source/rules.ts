@@ -43,6 +43,22 @@ const histogram = (name: string) => [
 ];
 
 export const RULES_PREFACE = `\
+The series to build on. All have the label job, and all but the ratios have vcs_repository_name and
+host_name if attribution is on. The first three exist for six hours too, ending in increase6h.
+
+job:pi_turn_budget_requests:increase1h                 Requests that ended, by pi_turn_budget_outcome
+                                                       and pi_turn_budget_stop_reason
+job:pi_turn_budget_refused:increase1h                  Requests that never ran
+job:pi_turn_budget_trouble:increase1h                  By cause: time, error, spend_limit or refused
+job:pi_turn_budget_trouble:ratio                       By cause, the share that the alerts compare
+job:pi_turn_budget_expired:ratio1h                     The share of ended requests that expired
+job:pi_turn_budget_cost:increase1h                     Dollars, by gen_ai_request_model
+job:pi_turn_budget_unknown:count1h                     Requests left open by a process that fell silent
+job:pi_turn_budget_duration_seconds_bucket:increase1h  Histograms, by pi_turn_budget_outcome, of the
+job:pi_turn_budget_duration_seconds_sum:increase1h     seconds that requests took
+job:pi_turn_budget_utilization_bucket:increase1h       and of the share of their time budget
+job:pi_turn_budget_utilization_sum:increase1h          that they used
+
 A \`pi -p\` process may write a single sample, in which increase() sees no growth. So a series counts as:
   1. what increase() says, if its counter restarted within the window; or else
   2. its last value less its last value before the window, unless it restarted in between; or else
