@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { accountOf } from "../../exporters/otel/transport/account.ts";
 import { answering, decodeSpans } from "../support/collector.ts";
 import { collector } from "../support/e2e.ts";
 import { afterOutage, DOWN, pipelineTo, TRACES_ONLY } from "./start-pipeline.ts";
@@ -31,6 +32,20 @@ test("a login in the URL is a key too", async () => {
   otlp.misbehave = undefined;
   await pipelineTo(otlp.url.replace("//", "//b:2@"), TRACES_ONLY, first.dir).flush();
   expect(otlp.spans).toEqual([]);
+});
+
+test("a client certificate of the same name in another folder is another key", () => {
+  const [target] = pipelineTo("https://localhost:4318", {
+    OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE: "client.pem",
+    OTEL_EXPORTER_OTLP_CLIENT_KEY: "client.key",
+  }).config.targets;
+  const cwd = vi.spyOn(process, "cwd");
+  onTestFinished(() => cwd.mockRestore());
+  const accounts = ["/a", "/a", "/b"].map((folder) => {
+    cwd.mockReturnValue(folder);
+    return accountOf(target, folder).stamp("salt").account;
+  });
+  expect(accounts.map((account) => account === accounts[0])).toEqual([true, true, false]);
 });
 
 test.for([401, 403])(

@@ -121,13 +121,42 @@ describe("a collector's answer", () => {
     expect([otlp.spans.length, new Set(otlp.spans.map(({ spanId }) => spanId)).size]).toEqual([8, 8]);
   });
 
-  test("a passing 404 for metrics is quiet, and loses no count", async () => {
-    const otlp = await collector({ misbehave: answering(404) });
-    const exporter = pipelineTo(otlp.url, { OTEL_TRACES_EXPORTER: "none" });
+  test.for([402, 409, 410, 431])("%i from a collector that was well costs no data", async (status) => {
+    const otlp = await collector();
+    const exporter = pipelineTo(otlp.url, TRACES_ONLY);
+    await exporter.request();
+    otlp.misbehave = answering(status);
     await exporter.request();
     otlp.misbehave = undefined;
     await exporter.request();
-    expect([otlp.total("pi.turn_budget.requests"), exporter.warnings]).toEqual([2, []]);
+    expect(exporter.counts()).toBe("3 sent, 0 waiting, 0 dropped");
+    expect(exporter.warnings).toEqual([expect.stringMatching(`${status}.*kept`)]);
+  });
+
+  test.for([
+    ["is sampled", { OTEL_TRACES_SAMPLER: "always_off" }, []],
+    [
+      "is exported",
+      { OTEL_TRACES_EXPORTER: "none" },
+      [expect.stringMatching(/404.*Check .*_ENDPOINT.*kept/)],
+    ],
+  ])("a passing 404 for metrics loses no count where no trace %s", async ([, env, warnings]) => {
+    const otlp = await collector({ misbehave: answering(404) });
+    const first = pipelineTo(otlp.url, env);
+    await first.request();
+    otlp.misbehave = undefined;
+    await pipelineTo(otlp.url, env, first.dir).request();
+    expect([otlp.total("pi.turn_budget.requests"), first.warnings]).toEqual([2, warnings]);
+  });
+
+  test("a 404 for metrics is a failure on a server that gets no traces", async () => {
+    const [traces, wrong] = [await collector(), await collector({ misbehave: answering(404) })];
+    const { pipeline, config, request, warnings } = pipelineTo(wrong.url, {
+      OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: `${traces.url}/v1/traces`,
+    });
+    await request();
+    expect(warnings).toEqual([expect.stringContaining("Check OTEL_EXPORTER_OTLP_ENDPOINT")]);
+    expect(pipeline.status(config.targets[1]).waiting).toBe(1);
   });
 
   test("a 404 is a failure on an endpoint that was set for metrics", async () => {
@@ -204,6 +233,15 @@ describe("a backlog", () => {
     expect(otlp.posts.map(isPoisoned)).toEqual([false]);
     otlp.misbehave = undefined;
     expect(await later().pipeline.drain(10_000)).toEqual({ waiting: 0, stranded: 0 });
+  });
+
+  test("is not fed one by one to a collector that calls everything too large", async () => {
+    const { otlp, later } = await afterOutage(40);
+    const sender = later();
+    otlp.misbehave = answering(413);
+    await sender.pipeline.drain(10_000);
+    expect(sender.counts()).toBe("0 sent, 40 waiting, 0 dropped");
+    expect(otlp.posts.length).toBeLessThan(12);
   });
 
   test("is neither fed whole nor lost to a collector that refuses everything", async () => {

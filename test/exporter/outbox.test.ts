@@ -42,6 +42,15 @@ test("version 1 is delivered as it was stored", async () => {
   expect(addressOf("http://me:pw@localhost:4318/v1/traces")).toBe("5122c660abcb3639");
 });
 
+test("an attribute that JSON cannot hold costs no span", async () => {
+  const otlp = await collector();
+  const { pipeline } = pipelineTo(otlp.url, TRACES_ONLY);
+  const attributes = { kept: 1, cap: Number.POSITIVE_INFINITY, ratio: Number.NaN, list: ["a", null] };
+  pipeline.startSpan("job").end({ attributes });
+  await pipeline.drain(10_000);
+  expect(otlp.spans.map((span) => span.attributes)).toEqual([{ kept: 1 }]);
+});
+
 test("senders that share an outbox send each batch once", async () => {
   const { otlp, later } = await afterOutage(600);
   await Promise.all([later(), later(), later()].map((sender) => sender.request()));

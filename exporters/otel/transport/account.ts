@@ -1,5 +1,6 @@
 // Which batches a process may send unasked. A key alone may choose the account, so all headers count.
 import { createHash } from "node:crypto";
+import { resolve } from "node:path";
 import type { Target } from "../target.ts";
 import type { Entry } from "./entry.ts";
 
@@ -24,7 +25,8 @@ export function accountOf(target: Target, project: string): Account {
   const address = addressOf(target.url);
   const v1Address = addressOf(target.url, target.tenant);
   const headers = target.headers ? Object.entries(target.headers).sort() : "unreadable";
-  const credentials = JSON.stringify([headers, target.certificates.cert?.value]);
+  const { cert } = target.certificates;
+  const credentials = JSON.stringify([headers, cert && resolve(cert.value)]);
 
   const accounts = new Map<string, string>();
   function accountUnder(salt: string): string {

@@ -76,6 +76,12 @@ export function parseBatch(json: string): Batch | undefined {
   }
 }
 
+/** JSON would write null for the others, and the whole batch would be taken for damaged. */
+function survivesJson(value: unknown): boolean {
+  if (Array.isArray(value)) return value.every(survivesJson);
+  return typeof value === "number" ? Number.isFinite(value) : value !== null && value !== undefined;
+}
+
 export function storeSpan(span: ReadableSpan): StoredSpan {
   const { traceId, spanId, traceFlags, traceState } = span.spanContext();
   const { name, kind, startTime, endTime, status, parentSpanContext: parent } = span;
@@ -90,7 +96,9 @@ export function storeSpan(span: ReadableSpan): StoredSpan {
     startTime,
     endTime,
     status,
-    attributes: span.attributes as StoredSpan["attributes"],
+    attributes: Object.fromEntries(
+      Object.entries(span.attributes).filter(([, value]) => survivesJson(value)),
+    ) as StoredSpan["attributes"],
     events: span.events.map((event) => ({ name: event.name, time: event.time })),
   };
 }

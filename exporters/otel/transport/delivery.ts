@@ -142,6 +142,7 @@ export function startDelivery(route: Route, outbox: Outbox, round: Round, warn: 
           break;
         case "too large":
           if (parts.length > 1) queue.unshift(...parts);
+          else failures++;
           break;
         case "bad data":
         case "server error":

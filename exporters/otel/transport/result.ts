@@ -90,5 +90,7 @@ export function explainAnswer(target: Target, answer: Answer, rejected: number):
   }
   if ([408, 502, 503, 504].includes(status)) return said("busy", ": it is busy or failing.");
   if (status >= 500) return said("server error", ": it is failing.");
-  return said("bad data", `: it does not take this data. Check ${endpoint} and the collector's log.`);
+  // Any other, such as 402 for a quota that is used up, is no verdict on the data.
+  const kind = status === 400 || status === 422 ? "bad data" : "server error";
+  return said(kind, `: it does not take this data. Check ${endpoint} and the collector's log.`);
 }
