@@ -5,72 +5,76 @@ import { resourceFromAttributes } from "@opentelemetry/resources";
 import { DataPointType, type ResourceMetrics, type ScopeMetrics } from "@opentelemetry/sdk-metrics";
 import type { ReadableSpan } from "@opentelemetry/sdk-trace";
 import * as v from "valibot";
+import { lazily } from "../../../src/support/lazily.ts";
 
-const [text, number, flag] = [v.string(), v.number(), v.boolean()];
-const whole = v.pipe(number, v.safeInteger());
-const time = v.tuple([whole, whole]);
-const attributes = v.record(
-  text,
-  v.union([text, number, flag, v.array(text), v.array(number), v.array(flag)]),
-);
+const BatchSchema = lazily(() => {
+  const [text, number, flag] = [v.string(), v.number(), v.boolean()];
+  const whole = v.pipe(number, v.safeInteger());
+  const time = v.tuple([whole, whole]);
+  const attributes = v.record(
+    text,
+    v.union([text, number, flag, v.array(text), v.array(number), v.array(flag)]),
+  );
 
-const SpanSchema = v.object({
-  traceId: text,
-  spanId: text,
-  traceFlags: number,
-  traceState: v.optional(text),
-  parent: v.optional(v.object({ spanId: text, isRemote: v.optional(flag) })),
-  name: text,
-  kind: number,
-  startTime: time,
-  endTime: time,
-  status: v.object({ code: number, message: v.optional(text) }),
-  attributes,
-  events: v.array(v.object({ name: text, time })),
-});
-
-function metricOf(type: DataPointType, value: v.GenericSchema) {
-  return v.object({
-    descriptor: v.object({ name: text, description: text, unit: text }),
-    aggregationTemporality: whole,
-    dataPointType: v.literal(type),
-    dataPoints: v.array(v.object({ attributes, startTime: time, endTime: time, value })),
+  const SpanSchema = v.object({
+    traceId: text,
+    spanId: text,
+    traceFlags: number,
+    traceState: v.optional(text),
+    parent: v.optional(v.object({ spanId: text, isRemote: v.optional(flag) })),
+    name: text,
+    kind: number,
+    startTime: time,
+    endTime: time,
+    status: v.object({ code: number, message: v.optional(text) }),
+    attributes,
+    events: v.array(v.object({ name: text, time })),
   });
-}
 
-const numbers = v.array(number);
-const counts = v.array(whole);
-const MetricSchema = v.variant("dataPointType", [
-  metricOf(DataPointType.SUM, number),
-  metricOf(
-    DataPointType.HISTOGRAM,
-    v.object({
-      count: whole,
-      sum: number,
-      min: v.optional(number),
-      max: v.optional(number),
-      buckets: v.object({ boundaries: numbers, counts }),
-    }),
-  ),
-]);
+  function metricOf(type: DataPointType, value: v.GenericSchema) {
+    return v.object({
+      descriptor: v.object({ name: text, description: text, unit: text }),
+      aggregationTemporality: whole,
+      dataPointType: v.literal(type),
+      dataPoints: v.array(v.object({ attributes, startTime: time, endTime: time, value })),
+    });
+  }
 
-const BatchSchema = v.object({
-  version: v.literal(1),
-  resource: attributes,
-  scope: v.object({ name: text, version: v.optional(text) }),
-  spans: v.optional(v.array(SpanSchema)),
-  metrics: v.optional(
-    v.array(v.custom<ScopeMetrics["metrics"][number]>((input) => v.is(MetricSchema, input))),
-  ),
+  const numbers = v.array(number);
+  const counts = v.array(whole);
+  const MetricSchema = v.variant("dataPointType", [
+    metricOf(DataPointType.SUM, number),
+    metricOf(
+      DataPointType.HISTOGRAM,
+      v.object({
+        count: whole,
+        sum: number,
+        min: v.optional(number),
+        max: v.optional(number),
+        buckets: v.object({ boundaries: numbers, counts }),
+      }),
+    ),
+  ]);
+
+  return v.object({
+    version: v.literal(1),
+    resource: attributes,
+    scope: v.object({ name: text, version: v.optional(text) }),
+    spans: v.optional(v.array(SpanSchema)),
+    metrics: v.optional(
+      v.array(v.custom<ScopeMetrics["metrics"][number]>((input) => v.is(MetricSchema, input))),
+    ),
+  });
 });
 
-export type StoredSpan = v.InferOutput<typeof SpanSchema>;
 export type Batch = v.InferOutput<typeof BatchSchema>;
+export type StoredSpan = NonNullable<Batch["spans"]>[number];
 
-/** Nothing if the text is torn or of another shape. */
-export function parseBatch(json: string): Batch | undefined {
+/** Nothing if the text is torn or of another shape. What this process wrote itself has the right shape. */
+export function parseBatch(json: string, isOwn = false): Batch | undefined {
   try {
-    return v.parse(BatchSchema, JSON.parse(json));
+    const batch = JSON.parse(json);
+    return isOwn ? batch : v.parse(BatchSchema, batch);
   } catch {
     return undefined;
   }

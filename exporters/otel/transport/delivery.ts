@@ -45,7 +45,7 @@ export function startDelivery(route: Route, outbox: Outbox, round: Round, warn: 
   function claimAndRead(load: Load, into: Map<Entry, Batch>): Batch[] {
     for (const entry of load.filter((entry) => outbox.claim(entry, target.timeoutMs))) {
       const text = outbox.read(entry);
-      const batch = text === undefined ? undefined : parseBatch(text);
+      const batch = text === undefined ? undefined : parseBatch(text, outbox.isOwn(entry));
       if (batch) {
         into.set(entry, batch);
       } else if (text === undefined) {

@@ -48,11 +48,20 @@ const FILE_NAME =
 /** 0.1.0 wrote when a claim began, and held it for this long. */
 const V1_CLAIM_MS = 300_000;
 
+function parseMarks(text: string): Marks {
+  const pairs = text.split(",").slice(1);
+  return Object.fromEntries(
+    pairs.map((pair) => pair.split("=")).map(([mark, value]) => [mark, Number(value)]),
+  );
+}
+
 export function parseName(fileName: string): Entry | undefined {
-  const [, id, createdAt, signal, address, count, bytes, writer, account, project, marks, host, pid, time] =
-    FILE_NAME.exec(fileName) ?? [];
+  const parts = FILE_NAME.exec(fileName);
+  if (!parts) return undefined;
+  // By number, since an iterator is slow in code that is still cold, and an exit may list thousands.
+  const { 1: id, 2: createdAt, 3: signal, 4: address, 5: count, 6: bytes, 7: writer } = parts;
+  const { 8: account, 9: project, 10: marks, 11: host, 12: pid, 13: time } = parts;
   if (!id || !address || !writer || id.startsWith("v2") !== Boolean(account)) return undefined;
-  const pairs = marks?.split(",").slice(1) ?? [];
   return {
     id,
     fileName,
@@ -64,9 +73,7 @@ export function parseName(fileName: string): Entry | undefined {
     writer,
     account,
     project,
-    marks: Object.fromEntries(
-      pairs.map((pair) => pair.split("=")).map(([mark, value]) => [mark, Number(value)]),
-    ),
+    marks: marks ? parseMarks(marks) : {},
     claim: pid ? { host, pid: Number(pid), until: Number(time) + (host ? 0 : V1_CLAIM_MS) } : undefined,
   };
 }
