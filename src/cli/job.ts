@@ -4,7 +4,7 @@ import { toTimestamp } from "../contract/events.ts";
 import type { Entry, RequestNote } from "../core/ledger.ts";
 import { addUsage, type Limits, noUsage } from "../core/limits.ts";
 import { RunningScope } from "../core/running-scope.ts";
-import { labelOf } from "../core/scope.ts";
+import { chainOf, labelOf } from "../core/scope.ts";
 import { EXIT_STOPPED } from "../support/exit-codes.ts";
 
 /** A request that had started, and had given no result when the job ended. */
@@ -31,12 +31,13 @@ export interface JobResult extends Omit<Totals, "split" | "budgetMs"> {
 }
 
 /** An invalid setting is no budget: its step fails as any command does. */
-export const metBudget = (request: JobRequest): request is JobRequest & RequestResult =>
+const metBudget = (request: JobRequest): request is JobRequest & RequestResult =>
   isBudgetStop(request.refusedFor ?? request.stopReason);
 
 export class Job extends RunningScope {
   /** By request, for those that never give a result. */
   readonly #spentBy = new Map<string, Usage>();
+  #innerJobStop?: "time";
 
   /** Ends the job, whose command exited with `commandCode`. */
   finish(commandCode: number): JobResult {
@@ -44,7 +45,8 @@ export class Job extends RunningScope {
     this.ledger.sync();
     const requests = [...this.requests.values()].map((note) => this.#describe(note));
     const own = this.outcome?.reason ?? "completed";
-    const stop = isBudgetStop(own) ? own : requests.find(metBudget)?.stopReason;
+    const stop = isBudgetStop(own) ? own : (requests.find(metBudget)?.stopReason ?? this.#innerJobStop);
+    if (own === "time") for (const { ledger } of chainOf(this.parent)) ledger.record({ stopped: own });
     const { modelCalls, toolCalls, ...usage } = this.ledger.spent;
     const trace = this.labels.trace ?? this.labels.callerTrace;
     return {
@@ -66,6 +68,7 @@ export class Job extends RunningScope {
 
   protected override onEntry(entry: Entry): void {
     super.onEntry(entry);
+    if ("stopped" in entry) this.#innerJobStop = entry.stopped;
     if (!("spent" in entry)) return;
     for (let id = entry.by; id; id = this.requests.get(id)?.parentId)
       this.#spentBy.set(id, addUsage(this.#spentBy.get(id) ?? noUsage(), entry.spent));

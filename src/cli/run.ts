@@ -1,11 +1,12 @@
 // `run`: an allowance around a command.
+import { wasCutShort } from "../contract/activity.ts";
 import { spawnEnv } from "../kit/environment.ts";
 import { whereAmI } from "../kit/place.ts";
 import { systemRuntime } from "../kit/system-runtime.ts";
 import { CORRELATION_VARIABLE } from "../settings/table.ts";
 import { inheritedEnv } from "../support/env.ts";
 import { EXIT_STOPPED } from "../support/exit-codes.ts";
-import { Job, metBudget } from "./job.ts";
+import { Job } from "./job.ts";
 import { startJobTrace } from "./job-trace.ts";
 import { complain } from "./output.ts";
 import { prepareFiles, writeFiles } from "./result-files.ts";
@@ -40,7 +41,7 @@ export async function run(args: string[]): Promise<number> {
   const result = job.finish(code);
   // Before the wait for the collector, which a runner may cut short.
   const saved = writeFiles(options, result);
-  if (job.signal.aborted || result.requests.some(metBudget)) complain(describeJob(result));
+  if (job.signal.aborted || wasCutShort(result)) complain(describeJob(result));
   if (isUnheard(result)) complain(UNHEARD);
   await tracing?.end(result);
 

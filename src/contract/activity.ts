@@ -159,7 +159,7 @@ export interface RequestResult extends Totals {
 }
 
 /** Whether a budget stopped the request, or it was refused. */
-export const wasCutShort = ({ stopReason }: RequestResult) =>
+export const wasCutShort = ({ stopReason }: Pick<RequestResult, "stopReason">) =>
   stopReason === "refused" || isBudgetStop(stopReason);
 
 export function isBudgetStop(reason: string | undefined): reason is BudgetStop {

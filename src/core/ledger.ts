@@ -29,7 +29,9 @@ export type Entry =
   /** Counts one call, unless `limit` calls have been counted. */
   | { claim: CallKey; limit?: number }
   | { terms: Terms }
-  | { request: RequestNote };
+  | { request: RequestNote }
+  /** A job inside ran out of time, perhaps with no request to say so. */
+  | { stopped: "time" };
 
 /** A file that several processes share. It passes all their entries to `apply`, in one order. */
 export interface Journal {
@@ -73,7 +75,7 @@ export class Ledger {
       spent.modelCalls += entry.spent.modelCalls ?? 0;
     } else if ("terms" in entry) {
       this.terms = entry.terms;
-    } else if (entry.request.result?.stopReason !== "refused") {
+    } else if ("request" in entry && entry.request.result?.stopReason !== "refused") {
       this.running += entry.request.result ? -1 : 1;
     }
     this.onEntry?.(entry);

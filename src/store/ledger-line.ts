@@ -47,6 +47,7 @@ const SCHEMAS = new Map<string | undefined, v.GenericSchema<unknown, Entry | Che
   ["claim", lazily(() => v.object({ claim: v.picklist(["toolCalls", "modelCalls"]), limit: someAmount }))],
   ["terms", lazily(() => v.object({ terms: TermsSchema }))],
   ["request", lazily(() => v.object({ request: NoteSchema }))],
+  ["stopped", lazily(() => v.object({ stopped: v.literal("time") }))],
   ["checkpoint", lazily(() => v.object({ checkpoint: CheckpointSchema }))],
 ]);
 

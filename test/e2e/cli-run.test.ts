@@ -215,6 +215,11 @@ describe("run", () => {
     expect(JSON.parse(box.read("inner.json")).budgetMs).toBeLessThan(600_000);
   });
 
+  test("exits 124 after a job inside ran out of time, though no request says so", async () => {
+    const exit = await (await cliBox()).job([], "pi-turn-budget run --budget 1s sleep 30; true");
+    expect(exit).toMatchObject({ code: 124, result: { stopReason: "time", requests: [] } });
+  });
+
   test("starts nothing after an inherited deadline", async () => {
     const box = await cliBox();
     const exit = await box.job([], "touch ran", { PI_TURN_BUDGET_DEADLINE: "2020-01-01T00:00:00Z" });
