@@ -29,6 +29,10 @@ export interface ExportConfig {
 
 function readSampling(read: Variables): ExportConfig["sampling"] {
   const sampler = read.oneOf(...SAMPLERS)("OTEL_TRACES_SAMPLER") ?? "parentbased_always_on";
+  if (read.find("OTEL_TRACES_SAMPLER_ARG") && !sampler.endsWith("ratio"))
+    read.complain(
+      "OTEL_TRACES_SAMPLER_ARG is not used until OTEL_TRACES_SAMPLER is parentbased_traceidratio or traceidratio.",
+    );
   const share = sampler.endsWith("ratio") ? (read.share("OTEL_TRACES_SAMPLER_ARG") ?? 1) : 1;
   return { followsParent: sampler.startsWith("parentbased"), share: sampler.endsWith("off") ? 0 : share };
 }
@@ -39,6 +43,22 @@ function readResource(read: Variables): ExportConfig["resource"] {
     ...Object.fromEntries(read.pairs("OTEL_RESOURCE_ATTRIBUTES") ?? []),
     ...(service && { "service.name": service.value }),
   };
+}
+
+/** Metrics that go where no traces do have that endpoint to themselves, so a 404 there is a failure. */
+function amongOthers(target: Target, targets: Target[]): Target {
+  const { origin } = new URL(target.url);
+  const shared = targets.some((other) => other !== target && new URL(other.url).origin === origin);
+  return shared ? target : { ...target, ownEndpoint: true };
+}
+
+function checkCertificates(targets: Target[], { complain }: Variables): void {
+  const usesTls = targets.some(({ url }) => url.startsWith("https:"));
+  for (const { ca, cert, key } of targets.map(({ certificates }) => certificates)) {
+    const [any, half] = [ca ?? cert ?? key, cert && key ? undefined : (cert ?? key)];
+    if (any && !usesTls) complain(`${any.name} is not used, as the endpoint does not start with https://.`);
+    else if (half) complain(`${half.name} is not used, as a client needs both a certificate and its key.`);
+  }
 }
 
 export interface ConfigSources {
@@ -75,8 +95,10 @@ export function readConfig(env: Env, { settings = {}, project = "." }: ConfigSou
         );
   const limit = (name: string) => read.count(`OTEL_SPAN_ATTRIBUTE_${name}`, `OTEL_ATTRIBUTE_${name}`);
   const temporality = read.oneOf("cumulative", "delta", "lowmemory");
+  read.oneOf("explicit_bucket_histogram")("OTEL_EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION");
+  checkCertificates(targets, read);
   return {
-    targets,
+    targets: targets.map((target) => amongOthers(target, targets)),
     off,
     resource: {
       ...(targets.length > 0 &&

@@ -12,11 +12,13 @@ export interface Target {
   signal: Signal;
   /** Without its credentials, which are among the headers. */
   url: string;
-  /** Whether the URL was set for this signal alone. */
+  /** Whether the URL is for this signal alone. */
   ownEndpoint: boolean;
   protocol: Protocol;
   /** With names in lower case. Nothing if they cannot be read, and then data waits. */
   headers: Record<string, string> | undefined;
+  /** What is wrong with the headers, if there are none. */
+  headersFault: string;
   /** The headers by which 0.1.0 told accounts apart, as it wrote them. */
   tenant: string;
   /** What a message calls the settings. */
@@ -121,6 +123,8 @@ export function readTarget(read: Variables, userFile: FileSettings, signal: Sign
   if (read.flag("OTEL_SDK_DISABLED")) return "OTEL_SDK_DISABLED is true.";
   if (exporters.includes("none")) return `${exporterName} is none.`;
   if (!exporters.includes("otlp")) throw new Unworkable(`${exporterName} must be otlp or none.`);
+  if (exporters.some((name) => name && name !== "otlp"))
+    read.complain(`Of the exporters in ${exporterName}, only otlp is used.`);
 
   const ownEndpoint = endpoint.name === own("ENDPOINT");
   // What the file says of one collector is not for another.
@@ -140,10 +144,13 @@ export function readTarget(read: Variables, userFile: FileSettings, signal: Sign
   const [general, ownHeaders] = [read.find(`${PREFIX}HEADERS`), read.find(own("HEADERS"))];
   // Beside an endpoint for another signal, the general headers are that one's and not for the file's.
   const spokenFor = endpoint === file.endpoint && read.find(...OWN_ENDPOINTS);
+  const standsAlone = ownEndpoint && ownHeaders;
   const given = present(
-    ownEndpoint && ownHeaders ? [ownHeaders] : [file.headers, spokenFor ? undefined : general, ownHeaders],
+    standsAlone ? [ownHeaders] : [file.headers, spokenFor ? undefined : general, ownHeaders],
   );
-  const headers = parseHeaders(given, url);
+  const headersName = given.map(({ name }) => name).join(" and ") || `${PREFIX}HEADERS`;
+  const lostWithFile = file.unreadable && !standsAlone;
+  const headers = lostWithFile ? undefined : parseHeaders(given, url);
   url.username = url.password = "";
 
   const roundMs = read.milliseconds(
@@ -156,10 +163,13 @@ export function readTarget(read: Variables, userFile: FileSettings, signal: Sign
     ownEndpoint,
     protocol,
     headers,
+    headersFault: lostWithFile
+      ? "Nothing is sent until export in settings.json can be read, as it may hold the headers."
+      : `${headersName} must be name=value pairs on one line with commas between them, and %2C for a comma in a value.`,
     tenant: tenantOf(present([general, ownHeaders])),
     names: {
       endpoint: endpoint.name,
-      headers: given.map(({ name }) => name).join(" and ") || `${PREFIX}HEADERS`,
+      headers: headersName,
       protocol: chosen?.name ?? `${PREFIX}PROTOCOL`,
     },
     certificates: { ca: find("CERTIFICATE"), cert: find("CLIENT_CERTIFICATE"), key: find("CLIENT_KEY") },

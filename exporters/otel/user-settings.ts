@@ -9,6 +9,8 @@ export interface UserSettings {
 }
 
 export interface FileSettings {
+  /** Whether `export` is there, and cannot be read. */
+  unreadable?: boolean;
   endpoint?: Setting;
   protocol?: Setting;
   headers?: Setting;
@@ -16,7 +18,8 @@ export interface FileSettings {
   attribution?: Setting;
 }
 
-const escapeSeparators = (text: string) => text.replace(/[%,=:]/g, encodeURIComponent);
+const escapeSeparators = (text: string) =>
+  text.replace(/[%,=:"']/g, (sign) => `%${sign.charCodeAt(0).toString(16)}`);
 
 /** Built at first use, as most starts of Pi have nothing to check. */
 function schemas() {
@@ -58,6 +61,7 @@ export function readUserSettings(settings: UserSettings, complain: (problem: str
   const attribution = v.safeParse(AttributionSchema, settings.attribution);
   if (!attribution.success) complain('attribution in settings.json must be a list such as ["repo", "user"].');
   return {
+    unreadable: !parsed.success,
     endpoint: named("export.endpoint", target?.endpoint),
     protocol: named("export.protocol", target?.protocol),
     headers: named("export.headers", target?.headers),

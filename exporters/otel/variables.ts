@@ -21,13 +21,16 @@ export function percentDecode(text: string): string {
   }
 }
 
+/** An env file of Docker's keeps the quotes that a shell would take off. */
+const unquote = (text: string) => text.trim().replace(/^(["'])(.*)\1$/s, "$2");
+
 /** `a=1, b=2`, or `a: 1` as in HTTP. Nothing if a part is neither. */
 export function parsePairs(text: string): [string, string][] | undefined {
   const pairs: [string, string][] = [];
   for (const part of text.split(",").filter((part) => part.trim())) {
     const [, key, value = ""] = /^\s*([^\s=:]+)\s*[=:](.*)$/s.exec(part) ?? [];
     if (!key) return undefined;
-    pairs.push([percentDecode(key), percentDecode(value.trim())]);
+    pairs.push([percentDecode(key), percentDecode(unquote(value))]);
   }
   return pairs;
 }
@@ -38,10 +41,7 @@ export type Variables = ReturnType<typeof readVariables>;
 export function readVariables(env: Env, complain: (problem: string) => void) {
   function find(...names: string[]): Setting | undefined {
     for (const name of names) {
-      // An env file of Docker's keeps the quotes that a shell would take off.
-      const value = env(name)
-        ?.trim()
-        .replace(/^(["'])(.*)\1$/s, "$2");
+      const value = unquote(env(name) ?? "");
       if (value) return { name, value };
     }
     return undefined;

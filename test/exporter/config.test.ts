@@ -12,7 +12,7 @@ test.for([
   [{ ENDPOINT: "HTTPS://host/otlp/?key=1", METRICS_EXPORTER: "None" }, ["https://host/otlp/v1/traces?key=1"]],
   [{ ENDPOINT, TRACES_ENDPOINT: "http://other/in" }, ["http://other/in", `${ENDPOINT}/v1/metrics`]],
   [{ METRICS_ENDPOINT: "http://other/m" }, ["http://other/m"]],
-  [{ ENDPOINT, TRACES_EXPORTER: "none", METRICS_EXPORTER: "console, otlp" }, [`${ENDPOINT}/v1/metrics`]],
+  [{ ENDPOINT, TRACES_EXPORTER: "none", METRICS_EXPORTER: "OTLP," }, [`${ENDPOINT}/v1/metrics`]],
   [{ ENDPOINT: "nonsense", SDK_DISABLED: "TRUE" }, []],
   [{ PROTOCOL: "thrift", TRACES_SAMPLER: "xray" }, []],
   [{ TRACES_ENDPOINT: ' "http://other/in"\r' }, ["http://other/in"]],
@@ -71,6 +71,7 @@ test.for([
   [{ TRACES_HEADERS: "own=2" }, { general: "1", own: "2" }],
   [{ HEADERS: "Authorization: Bearer a=b" }, { authorization: "Bearer a=b" }],
   [{ HEADERS: '"a=Basic YQ==, b = 50%25,c=50%;x,"' }, { a: "Basic YQ==", b: "50%", c: "50%;x" }],
+  [{ HEADERS: `a="Bearer x", b='y', c=%22z%22` }, { a: "Bearer x", b: "y", c: '"z"' }],
   [{ ENDPOINT: "http://me:p%40w@collector" }, { general: "1", authorization: `Basic ${btoa("me:p@w")}` }],
 ])("beside a general header, %j gives traces %j", ([env, headers]) => {
   expect(read({ ENDPOINT, HEADERS: "general=1", ...env }).targets[0].headers).toEqual(headers);
@@ -112,6 +113,7 @@ test.for([
   "SDK_DISABLED",
   "METRIC_EXPORT_INTERVAL",
   "METRICS_TEMPORALITY_PREFERENCE",
+  "METRICS_DEFAULT_HISTOGRAM_AGGREGATION",
   "BSP_MAX_EXPORT_BATCH_SIZE",
   "BSP_SCHEDULE_DELAY",
   "ATTRIBUTE_COUNT_LIMIT",
@@ -121,6 +123,16 @@ test.for([
   expect(problems).toEqual([
     expect.stringMatching(new RegExp(`${name} is not used, as it must be (?!.*secret)`)),
   ]);
+});
+
+test.for([
+  [{ TRACES_SAMPLER_ARG: "0.1" }, /^OTEL_TRACES_SAMPLER_ARG is not used until OTEL_TRACES_SAMPLER is/],
+  [{ METRICS_EXPORTER: "console, otlp" }, /OTEL_METRICS_EXPORTER, only otlp is used/],
+  [{ CERTIFICATE: "ca.pem" }, /^OTEL_EXPORTER_OTLP_CERTIFICATE is not used.*https/],
+  [{ ENDPOINT: "https://host", CLIENT_CERTIFICATE: "me.pem" }, /_CLIENT_CERTIFICATE is not used.*its key/],
+])("%j would have no effect, which is said, and export goes on", ([env, message]) => {
+  const { targets, problems } = read({ ENDPOINT, ...env });
+  expect([targets.length, problems]).toEqual([2, [expect.stringMatching(message)]]);
 });
 
 test("no value makes reading throw, and headers are either fit to send or withheld", () => {

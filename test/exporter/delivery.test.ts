@@ -157,6 +157,7 @@ describe("a collector's answer", () => {
     await request();
     expect(warnings).toEqual([expect.stringContaining("Check OTEL_EXPORTER_OTLP_ENDPOINT")]);
     expect(pipeline.status(config.targets[1]).waiting).toBe(1);
+    expect(await pipeline.probe(config.targets[1])).toMatchObject({ accepted: false });
   });
 
   test("a 404 is a failure on an endpoint that was set for metrics", async () => {

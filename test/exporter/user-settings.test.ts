@@ -49,3 +49,16 @@ test.for([
 ])("%j gets one message, and sends nothing", ([file, message]) => {
   expect(read(file)).toMatchObject({ targets: [], problems: [expect.stringMatching(message)] });
 });
+
+test("a header in the file is sent with its quotes", () => {
+  const headers = { double: '"a"', single: "'b'" };
+  expect(read({ ...FILE, headers }).targets[0].headers).toEqual(headers);
+});
+
+test("a variable's endpoint gets nothing while the file's headers cannot be read", () => {
+  const env = { ENDPOINT: "https://mine", METRICS_ENDPOINT: "https://theirs", METRICS_HEADERS: "own=1" };
+  expect(read({ headers: FILE.headers, propagateToModel: "true" }, env).targets).toMatchObject([
+    { headers: undefined, headersFault: expect.stringContaining("settings.json") },
+    { headers: { own: "1" } },
+  ]);
+});

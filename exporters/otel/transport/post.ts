@@ -14,12 +14,10 @@ export interface PostOptions {
   connectMs: number;
 }
 
-function headersFor({ headers, names }: Target): Record<string, string> {
+function headersFor({ headers, headersFault }: Target): Record<string, string> {
   if (headers) return { "user-agent": `${name}/${version}`, ...headers };
   // Sent without them, the data might reach another account.
-  throw new SettingError(
-    `${names.headers} must be name=value pairs on one line with commas between them, and %2C for a comma in a value.`,
-  );
+  throw new SettingError(headersFault);
 }
 
 /**

@@ -1,5 +1,5 @@
 import type { ExportConfig } from "../config.ts";
-import { displayUrl, type Signal, type Target } from "../target.ts";
+import { displayUrl, type Signal } from "../target.ts";
 import { accountOf } from "./account.ts";
 import { type Route, startDelivery, type Warn } from "./delivery.ts";
 import { countItems, type Entry } from "./entry.ts";
@@ -33,19 +33,12 @@ function describeItems(count: number, signal: Signal): string {
   return `${count} ${signal === "traces" ? "span" : "metric report"}${count === 1 ? "" : "s"}`;
 }
 
-/** Metrics that go where no traces do have that endpoint to themselves, so a 404 there is a failure. */
-function amongOthers(target: Target, targets: Target[]): Target {
-  const { origin } = new URL(target.url);
-  const shared = targets.some((other) => other !== target && new URL(other.url).origin === origin);
-  return shared ? target : { ...target, ownEndpoint: true };
-}
-
 /** Moves batches from the outbox to their collectors. */
 export function createSender(outbox: Outbox, config: ExportConfig, project: string, warn: Warn): Sender {
   const all = config.targets.map((target): Route => {
     const itemsPerLoad = target.signal === "traces" ? config.spansPerBatch : REPORTS_PER_LOAD;
     return {
-      target: amongOthers(target, config.targets),
+      target,
       account: accountOf(target, project),
       itemsPerLoad,
       sent: 0,
