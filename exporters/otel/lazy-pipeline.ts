@@ -91,9 +91,11 @@ function createLazyPipeline(config: ExportConfig, dir: string, options: Pipeline
   }
 
   async function flush(withinMs: number): Promise<void> {
-    const loaded = unflushed ? load() : loading;
+    if (!(await (unflushed ? load() : loading))) return;
+    // Old Pi's `prompt()` resolves before its extensions have heard that the request ended.
+    await new Promise(setImmediate);
     unflushed = false;
-    await (await loaded)?.flush(withinMs);
+    await pipeline?.flush(withinMs);
   }
   onFlush(flush);
 

@@ -1,6 +1,7 @@
-import { chmodSync, statSync } from "node:fs";
+import { chmodSync, readFileSync, statSync } from "node:fs";
 import type { StorageOptions } from "../../src/store/folder.ts";
 import { readSettingsFile, userSettingsPath } from "../../src/store/settings-files.ts";
+import { attempt } from "../../src/support/attempt.ts";
 import { inheritedEnv } from "../../src/support/env.ts";
 import { type ExportConfig, readConfig } from "./config.ts";
 import type { UserSettings } from "./user-settings.ts";
@@ -34,6 +35,8 @@ export function loadConfig({ project, quietAboutFile, ...storage }: ConfigOption
     settings = readSettingsFile(path)?.content ?? {};
   } catch (error) {
     if (!quietAboutFile) problems.push((error as Error).message);
+    // Without its headers, a variable's endpoint may file the data under another account.
+    if (attempt(() => readFileSync(path, "utf8"))?.includes("headers")) settings = { export: "unreadable" };
   }
   if (settings.export) problems.push(...keepPrivate(path));
   const config = readConfig(inheritedEnv, { settings, project });

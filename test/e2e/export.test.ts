@@ -271,6 +271,14 @@ describeEachPi("the exporter", (pi) => {
     expect(otlp.spans.at(-1).name).toBe("budget-export test");
   });
 
+  test("sends nothing without the headers that a broken settings file holds", async () => {
+    const otlp = await collector();
+    const box = await sandbox(pi, { env: to(otlp) });
+    box.write("agent/pi-turn-budget/settings.json", '{ "export": { "headers": { "x-scope-orgid": "a" }');
+    expect(await box.run(["-p", "task"])).toMatchObject({ code: 2 });
+    expect(otlp.posts).toEqual([]);
+  });
+
   test("exports from an SDK session by itself, or at a flush", async () => {
     const otlp = await collector();
     const box = await sandbox(pi, { env: to(otlp) });
