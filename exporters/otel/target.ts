@@ -5,6 +5,7 @@ import { LONGEST_TIMER_MS, parsePairs, percentDecode, type Setting, type Variabl
 export const SIGNALS = ["traces", "metrics"] as const;
 export type Signal = (typeof SIGNALS)[number];
 
+export const TITLES = { traces: "Traces", metrics: "Metrics" };
 export type Protocol = "http/protobuf" | "http/json" | "grpc";
 
 /** Where and how one signal is sent. */

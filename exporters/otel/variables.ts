@@ -1,4 +1,5 @@
 // Reads the values of the standard variables as people type them.
+import { unquote } from "../../src/support/env.ts";
 
 export type Env = (name: string) => string | undefined;
 
@@ -20,9 +21,6 @@ export function percentDecode(text: string): string {
     return text;
   }
 }
-
-/** An env file of Docker's keeps the quotes that a shell would take off. */
-const unquote = (text: string) => text.trim().replace(/^(["'])(.*)\1$/s, "$2");
 
 /** `a=1, b=2`, or `a: 1` as in HTTP. Nothing if a part is neither. */
 export function parsePairs(text: string): [string, string][] | undefined {

@@ -1,6 +1,6 @@
 import { sharedPipeline } from "../../exporters/otel/lazy-pipeline.ts";
 import type { Pipeline } from "../../exporters/otel/pipeline.ts";
-import { displayUrl, SIGNALS, type Target } from "../../exporters/otel/target.ts";
+import { displayUrl, SIGNALS, type Target, TITLES } from "../../exporters/otel/target.ts";
 import type { Waiting } from "../../exporters/otel/transport/sender.ts";
 import { InvalidValue } from "../settings/values.ts";
 import { printable } from "../support/printable.ts";
@@ -8,8 +8,6 @@ import { readArguments } from "./arguments.ts";
 import { complain, print } from "./output.ts";
 
 const DRAIN_MS = 30_000;
-
-const TITLES = { traces: "Traces", metrics: "Metrics" };
 
 /** There is no pipeline with export off. What is wrong, now or later, goes to stderr. */
 export async function openExporter() {

@@ -27,6 +27,10 @@ async function main([name = "", ...args]: string[]): Promise<number> {
     throw new InvalidValue(name ? `"${name}" is not one of ${names}.` : `Give one of ${names}.`);
   } catch (error) {
     if (error instanceof HelpWanted) return print(HELP);
+    if (error instanceof Error && "syscall" in error) {
+      complain(error.message);
+      return 1;
+    }
     if (!(error instanceof InvalidValue)) throw error;
     complain(`${error.message} See pi-turn-budget --help.`);
     return EXIT_INVALID;

@@ -1,7 +1,9 @@
 // A job's result for people: one sentence for the log, and Markdown for the CI's page.
+
 import { totalTokens } from "../core/limits.ts";
 import { printable } from "../support/printable.ts";
 import { describeBudget, formatElapsed, formatUsd, plural } from "../views/format.ts";
+import { describeSpend } from "../views/notice.ts";
 import type { JobRequest, JobResult } from "./job.ts";
 
 /** GitHub drops a summary above 1 MiB whole. */
@@ -32,13 +34,11 @@ export const isUnheard = ({ limits, requests }: JobResult) =>
 const outcomeOf = ({ stopReason }: JobResult) =>
   stopReason === "refused" ? "a request was refused" : OUTCOMES[stopReason];
 
-function describeSpend({ usage, usageIncomplete, modelCalls, toolCalls, requests }: JobResult): string {
-  const spent = describeBudget({ usd: usage.usd, tokens: totalTokens(usage), toolCalls, modelCalls });
-  return `${usageIncomplete ? "at least " : ""}${spent} in ${plural(requests.length, "request")}`;
-}
+const describeTotals = (result: JobResult) =>
+  `${describeSpend(result)} in ${plural(result.requests.length, "request")}`;
 
 export const describeJob = (result: JobResult) =>
-  `${outcomeOf(result)}. The job took ${formatElapsed(result.elapsedMs)} and spent ${describeSpend(result)}.`;
+  `${outcomeOf(result)}. The job took ${formatElapsed(result.elapsedMs)} and spent ${describeTotals(result)}.`;
 
 /** Only in a code span is a name safe from links, mentions and emoji too. */
 function asCode(name: string): string {
@@ -86,7 +86,7 @@ export function summarize(result: JobResult): string {
   const facts = [
     `Exit code ${result.exitCode} after ${formatElapsed(result.elapsedMs)}`,
     allowed && `Allowed: ${allowed}`,
-    `Spent: ${describeSpend(result)}`,
+    `Spent: ${describeTotals(result)}`,
     correlationId && `Correlation ID: ${asCode(correlationId)}`,
     traceId && `Trace ID: ${asCode(traceId)}`,
   ];

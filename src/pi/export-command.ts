@@ -1,10 +1,9 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { LazyPipeline } from "../../exporters/otel/lazy-pipeline.ts";
-import { displayUrl, SIGNALS, type Signal } from "../../exporters/otel/target.ts";
+import { displayUrl, SIGNALS, type Signal, TITLES } from "../../exporters/otel/target.ts";
 import { completeWords } from "./completions.ts";
 import { notify } from "./notices.ts";
 
-const TITLES = { traces: "Traces", metrics: "Metrics" };
 const ITEMS = { traces: "Spans", metrics: "Reports" };
 
 const RESEND_MS = 30_000;

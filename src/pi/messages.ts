@@ -1,6 +1,8 @@
 // Reads Pi's messages and session entries.
+
 import type { AgentEndEvent, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Usage } from "../contract/activity.ts";
+import { withoutPath } from "../support/without-path.ts";
 
 export type Message = AgentEndEvent["messages"][number];
 export type AssistantMessage = Extract<Message, { role: "assistant" }>;
@@ -27,9 +29,7 @@ export function usageOf(entry: SessionEntry): Usage {
   return toUsage("usage" in holder ? holder.usage : undefined);
 }
 
-/** A local model's ID may be the path of its file. */
-export const modelName = (id: string | undefined) =>
-  id?.replace(/^(?:[~.]*|[a-z]:)[/\\](?:.*[/\\])?/i, "") ?? "unknown";
+export const modelName = (id: string | undefined) => withoutPath(id ?? "unknown");
 
 /** A branch from its leaf backwards, where `getBranch` would first copy all of it. */
 export function* walkBack(

@@ -76,16 +76,9 @@ function retype({ budgetMs, ...limits }: Budget): string {
 
 export function registerSteering(pi: ExtensionAPI, session: Session): void {
   let originalMs = DEFAULT_BUDGET_MS;
-  let pendingAtInput: Budget | undefined;
 
-  pi.on("input", () => {
-    pendingAtInput = session.override;
-  });
-
-  session.follow(({ request, ctx }) => {
+  session.follow(({ request, ctx, override: used }) => {
     originalMs = request.budgetMs();
-    const used = session.override ? undefined : pendingAtInput;
-    pendingAtInput = undefined;
     if (!used || !ctx.hasUI) return undefined;
     return {
       onRecord({ type }) {

@@ -5,19 +5,13 @@ export type Variables = Record<string, string | undefined>;
 /** What the variables that are set for children held before. */
 const originals = processWide("original-env", () => new Map<string, string | undefined>());
 
-/** A value as a `.env` file may leave it: with spaces, a CR or quotes around it. Empty is unset. */
-function clean(value: string | undefined): string | undefined {
-  return (
-    value
-      ?.trim()
-      .replace(/^(["'])(.*)\1$/s, "$2")
-      .trim() || undefined
-  );
-}
+/** A value as an env file may leave it: with spaces, a CR or quotes around it. */
+export const unquote = (text: string) => text.trim().replace(/^(["'])(.*)\1$/s, "$2");
 
-/** The environment as this process inherited it, whatever is set for its children. */
+/** The environment as this process inherited it, whatever is set for its children. Empty is unset. */
 export function inheritedEnv(name: string): string | undefined {
-  return clean(originals.has(name) ? originals.get(name) : process.env[name]);
+  const value = originals.has(name) ? originals.get(name) : process.env[name];
+  return unquote(value ?? "").trim() || undefined;
 }
 
 /** Gives `variables` to the processes started from now on, in place of the last. Only a process's owner may. */

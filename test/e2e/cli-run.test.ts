@@ -32,6 +32,14 @@ describe("the command line", () => {
   });
 });
 
+test("says in one line that the working folder is gone", async () => {
+  const exit = await (await cliBox()).job([], "mkdir gone; cd gone; rmdir ../gone; pi-turn-budget report");
+  expect(exit).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^pi-turn-budget: ENOENT.*cwd.*\n$/m),
+  });
+});
+
 describe("run", () => {
   test("passes bytes and arguments through untouched, and exits as the command did", async () => {
     const box = await cliBox();

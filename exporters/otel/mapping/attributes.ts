@@ -8,6 +8,7 @@ import {
   totalInputTokens,
 } from "../../../src/contract/activity.ts";
 import { type ArmedEvent, EXPIRED, type TerminalEvent } from "../../../src/contract/events.ts";
+import { withoutPath } from "../../../src/support/without-path.ts";
 
 export const OUTCOME = "pi.turn_budget.outcome";
 export const STOP_REASON = "pi.turn_budget.stop_reason";
@@ -106,11 +107,6 @@ const PROVIDER_NAMES = new Map<string | undefined, string>([
 
 /** Where the conventions' name for a finish reason is not Pi's. */
 const FINISH_REASONS = new Map([["toolUse", "tool_call"]]);
-
-const PATH = /^(?:[~.]*[/\\]|[a-z]:[/\\]|file:)|\\|\.(?:gguf|ggml|bin|safetensors|onnx|llamafile)$/i;
-
-/** A local model's ID may be the path of its file or folder. */
-const withoutPath = (name: string) => (PATH.test(name) ? name.replace(/^.*[/\\](?=.)/s, "") : name);
 
 export function spanName({ kind, name }: Pick<Activity, "kind" | "name">): string {
   return `${OPERATIONS[kind]} ${withoutPath(name)}`;
