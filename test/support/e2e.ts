@@ -1,8 +1,10 @@
 // What the end-to-end tests share. Everything made here is closed when its test ends.
+
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished } from "vitest";
+import { terminate } from "../../src/support/process-tree.ts";
 import { startCollector } from "./collector.ts";
 import { createSandbox, PIS, type Pi, readJsonLines, type Sandbox, type SandboxOptions } from "./pi.ts";
 
@@ -91,7 +93,13 @@ export async function tui(box: Sandbox, args: string[] = [], columns = 200) {
     "remain-on-exit",
     "on",
   );
-  onTestFinished(() => void tmux("kill-server"));
+  const pid = Number(tmux("display", "-p", "#{pane_pid}"));
+  const hasEnded = () => tmux("display", "-p", "#{pane_dead}").trim() === "1";
+  onTestFinished(async () => {
+    // A Pi that is shutting down would write to the sandbox as that is removed.
+    if (!hasEnded()) await terminate([pid], 1000)?.done;
+    tmux("kill-server");
+  });
 
   const screen = (...flags: string[]) => tmux("capture-pane", "-p", "-J", ...flags);
   const shows = (text: string | RegExp) => expect.poll(() => screen()).toMatch(text);
@@ -100,8 +108,8 @@ export async function tui(box: Sandbox, args: string[] = [], columns = 200) {
   return {
     screen,
     shows,
-    pid: Number(tmux("display", "-p", "#{pane_pid}")),
-    ended: () => expect.poll(() => tmux("display", "-p", "#{pane_dead}").trim()).toBe("1"),
+    pid,
+    ended: () => expect.poll(hasEnded).toBe(true),
     rang: () => tmux("display", "-p", "#{window_bell_flag}").trim() === "1",
     keys: (...keys: string[]) => tmux("send-keys", ...keys),
     type: (text: string) => tmux("send-keys", "-l", "--", text),
