@@ -53,7 +53,7 @@ describeEachPi("steering", (pi) => {
 
   test("a deadline around the request holds", async () => {
     const box = await sandbox(pi, { script: [SILENT] });
-    const client = rpc(box, ["--budget", "1m"], { PI_TURN_BUDGET_DEADLINE: String(Date.now() + 600_000) });
+    const client = rpc(box, ["--budget", "1m"], { PI_TURN_BUDGET_DEADLINE: String(Date.now() + 590_000) });
     await client.prompt("task");
     await box.asked();
     await client.prompt("/budget +1h");
