@@ -4,6 +4,9 @@ import type { Options } from "tsup";
 
 type Plugin = NonNullable<Options["esbuildPlugins"]>[number];
 
+const EXTENSIONS = ["turn-budget", "otel-export", "agent-budget", "loops"];
+
+/** The OpenTelemetry SDK, loaded once there is something to export, and the views, once someone looks. */
 const LAZY_CHUNKS = {
   pipeline: "exporters/otel/pipeline.ts",
   terminal: "src/pi/terminal.ts",
@@ -13,9 +16,10 @@ const LAZY_CHUNKS = {
 const lazyChunks: Plugin = {
   name: "lazy-chunks",
   setup(build) {
+    const extension = build.initialOptions.outExtension?.[".js"] ?? ".js";
     build.onResolve({ filter: /^\.\/\w+\.ts$/ }, ({ kind, path }) =>
       kind === "dynamic-import" || path === "./pipeline.ts"
-        ? { path: path.replace(/ts$/, "js"), external: true }
+        ? { path: path.replace(/\.ts$/, extension), external: true }
         : undefined,
     );
   },
@@ -51,39 +55,50 @@ const licences: Plugin = {
   },
 };
 
-const shared: Options = { format: "esm", target: "node20", splitting: false, removeNodeProtocol: false };
-
 const bundled: Options = {
-  ...shared,
+  format: "esm",
+  target: "node20",
+  splitting: false,
+  removeNodeProtocol: false,
   minifySyntax: true,
   minifyWhitespace: true,
   noExternal: [/./],
-  esbuildPlugins: [lazyChunks, requiredBuiltins, licences],
+  esbuildPlugins: [lazyChunks, licences],
   esbuildOptions(options) {
-    // Tree shaking needs OpenTelemetry's ES modules.
+    // Tree shaking needs OpenTelemetry's ES modules, and regular expressions that are left as literals.
     options.mainFields = ["module", "main"];
     options.conditions = ["module"];
+    options.supported = {
+      "regexp-unicode-property-escapes": true,
+      "dynamic-import": options.outExtension?.[".js"] !== ".cjs",
+    };
   },
 };
 
-/** What Pi loads at every start. */
-const extensions: Options = {
+/** CommonJS, which can be kept as bytecode and needs no ES module loader. */
+const scripts: Options = {
   ...bundled,
+  format: "cjs",
   entry: {
-    "turn-budget": "src/pi/extension.ts",
-    "otel-export": "src/pi/export-extension.ts",
-    "agent-budget": "src/agent-budget/extension.ts",
-    loops: "src/loops/extension.ts",
+    loader: "src/start/loader.ts",
+    extensions: "src/start/extensions.ts",
+    cli: "src/cli/main.ts",
+    ...LAZY_CHUNKS,
   },
+  define: { "import.meta.url": "__filename" },
 };
 
-/** CommonJS spares it the start of the ES module loader, and reading every export of each built-in. */
-const command: Options = { ...bundled, format: "cjs", entry: { cli: "src/cli/main.ts" } };
+/** What Pi's manifest names. */
+const entries: Options = {
+  ...bundled,
+  entry: Object.fromEntries(EXTENSIONS.map((name) => [name, "src/start/entry.ts"])),
+};
 
-/** The OpenTelemetry SDK, loaded once there is something to export, and the views, once someone looks. */
+/** The lazy chunks again, for the library. */
 const lazy: Options = {
   ...bundled,
   entry: LAZY_CHUNKS,
+  esbuildPlugins: [lazyChunks, requiredBuiltins, licences],
   banner: {
     js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);',
   },
@@ -103,4 +118,4 @@ const library: Options = {
   },
 };
 
-export default [extensions, command, lazy, library];
+export default [entries, scripts, lazy, library];

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { Tracing } from "../../src/core/observer.ts";
 import { storageDir } from "../../src/store/folder.ts";
+import { atProcess } from "../../src/support/at-process.ts";
 import { attempt } from "../../src/support/attempt.ts";
 import type { Notice } from "../../src/support/notice.ts";
 import { processWide } from "../../src/support/process-wide.ts";
@@ -26,16 +27,6 @@ export interface LazyPipeline {
 }
 
 const pipelines = processWide("pipelines", () => new Map<string, LazyPipeline>());
-
-/** A host may have a pipeline for each repository, and Node warns of more than ten listeners. */
-function atProcess(event: "beforeExit" | "exit", task: () => void): void {
-  const tasks = processWide(`pipelines-${event}`, () => {
-    const all: (() => void)[] = [];
-    process.on(event, () => all.forEach(attempt));
-    return all;
-  });
-  tasks.push(task);
-}
 
 /** Sessions share a pipeline, so that the process has one instance ID and one set of counters. */
 export function sharedPipeline(options: ConfigOptions & PipelineOptions): LazyPipeline {

@@ -29,8 +29,8 @@ const DURATION_LENGTHS = [6, 5, 4, 3, 2, 1];
 
 const AMOUNT = String.raw`[\s=:]+\p{Sc}?\.?\d`;
 
-/** The ways in which text reads as more of the limits, and not as a prompt. */
-const LIKE_A_LIMIT = [
+/** The ways in which text reads as more of the limits, and not as a prompt. Unicode classes are slow to build. */
+const likeALimit = () => [
   // "30 fix it", "$0.50", "—usd 1"
   /^[.,]?[\p{Nd}\p{Sc}\p{Pd}−+=]/u,
   // The unit of the amount before: "--tokens 5 million"
@@ -86,7 +86,7 @@ function parseLimits(text: string): Budget {
 function parseOverride(text: string): BudgetCommand {
   const [override, rest] = takeLimits(text);
   const [word, afterWord] = splitOff(rest);
-  if (word !== "--" && LIKE_A_LIMIT.some((pattern) => pattern.test(rest))) {
+  if (word !== "--" && likeALimit().some((pattern) => pattern.test(rest))) {
     throw new InvalidValue(
       `${quote(rest)} looks like a mistyped limit. Limits come first, as in /budget 2m --usd 0.50. If it is a prompt, put -- before it.`,
     );

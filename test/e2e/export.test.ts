@@ -49,10 +49,9 @@ describeEachPi("the exporter", (pi) => {
     const ours = loaded
       .map(({ url }) => url)
       .filter((url) => url.includes("/dist/") && !url.includes("node_modules"));
-    expect(ours.length).toBeGreaterThan(0);
-    expect(ours.filter((url) => readFileSync(new URL(url), "utf8").includes("opentelemetry.js.api"))).toEqual(
-      [],
-    );
+    const sources = ours.map((url) => readFileSync(url.startsWith("file:") ? new URL(url) : url, "utf8"));
+    expect(sources.some((source) => source.includes("OTEL_SDK_DISABLED"))).toBe(true);
+    expect(sources.some((source) => source.includes("opentelemetry.js.api"))).toBe(false);
     expect(spied().ports).toEqual([box.model.port]);
 
     const otlp = await collector();

@@ -108,7 +108,9 @@ export function openOutbox(dir: string, onDiskError: (error: unknown) => void): 
     return true;
   }
 
-  function remove({ id, fileName }: Entry): boolean {
+  function remove(entry: Entry): boolean {
+    const { id, fileName } = entry;
+    entry.claim = undefined;
     own.delete(id);
     untried.delete(fileName);
     try {
