@@ -1,7 +1,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 
 /** Pi says nothing when a prompt is refused or a session switch is cancelled. */
-const LONGEST_PREPARATION_MS = 10_000;
+export const LONGEST_PREPARATION_MS = 30_000;
 
 /** Nor, before 1.11.0, when a summary fails. */
 const LONGEST_SUMMARY_MS = 180_000;

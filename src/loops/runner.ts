@@ -1,11 +1,16 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { ACTIVITY_CHANNEL, type ActivityRecord } from "../contract/activity.ts";
-import { DRAFT_CHANNEL, listen, type RequestDraft } from "../pi/bus.ts";
+import { DRAFT_CHANNEL, listen, PROMPT_CHANNEL, type Prompt, type RequestDraft } from "../pi/bus.ts";
 import { watchRequests } from "../pi/lifecycle.ts";
-import { watchCommitments } from "./commitments.ts";
+import { notify } from "../pi/notices.ts";
+import { attempt } from "../support/attempt.ts";
+import { LONGEST_PREPARATION_MS, watchCommitments } from "./commitments.ts";
 
 /** Pi tells an extension nothing of a prompt that fails to start. */
 const START_TIMEOUT_MS = 5000;
+
+const POLL_MS = 25;
 
 export interface Job {
   goal: string;
@@ -33,6 +38,7 @@ interface Run extends Job {
   /** Gone once called. A run that is overdue stays known, in case it still starts. */
   done?: (outcome: Outcome) => void;
   stopped?: boolean;
+  acceptedAt?: number;
 }
 
 /** Runs one goal at a time as a whole request, and tells that request from everyone else's. */
@@ -43,6 +49,7 @@ export function createRunner(pi: ExtensionAPI): Runner {
   /** Outlasts the request after a stop, while the turn budget still drops extensions' prompts. */
   let budgetOpen = false;
   let unattended = false;
+  let waitingPrompts = 0;
 
   const isStopped = () => run?.phase === "running" && run.stopped === true;
 
@@ -83,7 +90,12 @@ export function createRunner(pi: ExtensionAPI): Runner {
   const commitments = watchCommitments(pi);
 
   const isTaken = (ctx: ExtensionContext) =>
-    requestOpen || budgetOpen || !ctx.isIdle() || commitments.isPreparing() || commitments.isSummarizing();
+    waitingPrompts > 0 ||
+    requestOpen ||
+    budgetOpen ||
+    !ctx.isIdle() ||
+    commitments.isPreparing() ||
+    commitments.isSummarizing();
 
   // Other extensions' handlers may have held the prompt up, so Pi is looked at again.
   pi.on("input", ({ source, text }, ctx) => {
@@ -95,8 +107,28 @@ export function createRunner(pi: ExtensionAPI): Runner {
     }
     // An earlier extension may have reworded the goal, but an overdue run must be unmistakable.
     if (!unchanged && !run.done) run = undefined;
-    else if (!isTaken(ctx)) run.phase = "accepted";
+    else if (!isTaken(ctx)) Object.assign(run, { phase: "accepted", acceptedAt: performance.now() });
     return undefined;
+  });
+
+  /** A job that another extension has refused never starts, and Pi does not say so. */
+  const isStarting = ({ phase, acceptedAt = 0 }: Run) =>
+    phase === "accepted" && performance.now() < acceptedAt + LONGEST_PREPARATION_MS;
+
+  async function letFinish(job: Run, ctx: ExtensionContext): Promise<void> {
+    notify(ctx, `Loops: your prompt waits for ${job.correlationId}.`);
+    waitingPrompts++;
+    while (run === job && (job.phase === "running" || isStarting(job))) await sleep(POLL_MS);
+    waitingPrompts--;
+  }
+
+  // Pi refuses a prompt that was not meant to join a run, and then finds one. 0.73.1 does not say which it is.
+  listen(pi, PROMPT_CHANNEL, (data) => {
+    const prompt = data as Prompt;
+    const { event, ctx } = prompt;
+    if (!run || attempt(() => run?.ctx.sessionManager) !== ctx.sessionManager) return;
+    const isRefused = run.phase === "running" && "streamingBehavior" in event && !event.streamingBehavior;
+    if (isRefused || isStarting(run)) prompt.turn ??= letFinish(run, ctx);
   });
 
   // One abort does not hold through a retry or a compaction.
@@ -105,7 +137,10 @@ export function createRunner(pi: ExtensionAPI): Runner {
     abortIfStopped();
     return isStopped() ? { cancel: true } : undefined;
   });
-  pi.on("session_shutdown", () => clearTimeout(startTimer));
+  pi.on("session_shutdown", () => {
+    clearTimeout(startTimer);
+    run = undefined;
+  });
 
   listen(pi, DRAFT_CHANNEL, (data) => {
     const draft = data as RequestDraft;

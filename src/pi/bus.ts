@@ -1,5 +1,5 @@
 // What this package says and hears on `pi.events`.
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, InputEvent } from "@earendil-works/pi-coding-agent";
 import { ACTIVITY_CHANNEL } from "../contract/activity.ts";
 import type { Observer, Tracing } from "../core/observer.ts";
 import { processWide } from "../support/process-wide.ts";
@@ -12,6 +12,15 @@ export interface RequestDraft {
   readonly byOwner: boolean;
   correlationId?: string;
   tracing?: Tracing;
+}
+
+/** An owner's prompt passes here before it is taken for a request, and waits for `turn` if that is filled in. */
+export const PROMPT_CHANNEL = "turn-budget:prompt";
+
+export interface Prompt {
+  readonly event: InputEvent;
+  readonly ctx: ExtensionContext;
+  turn?: Promise<void>;
 }
 
 /** The events and records on the bus that came from a request of this package, and not from another emitter. */

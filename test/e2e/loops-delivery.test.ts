@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { connect, emitCommand, GOAL, HELD, payload, withTrigger } from "../loops/support.ts";
 import { collector, describeEachPi } from "../support/e2e.ts";
+import { bash } from "../support/model.ts";
 import { ROOT } from "../support/pi.ts";
 
 /** Emits from inside `hook`, once, and always holds Pi there for several of the relay's polls. */
@@ -100,6 +101,59 @@ describeEachPi("a trigger event", (pi) => {
 
     expect(box.prompts()).toEqual(["mine", GOAL]);
     expect(box.armed()).toMatchObject([{ budgetMs: 45_000 }, { budgetMs: 120_000, correlationId: box.id }]);
+  });
+
+  test("that an extension after ours holds lets the owner's prompt follow it, with its override", async () => {
+    const box = await withTrigger(pi, { after: [HOLDS_INPUT] });
+    const client = connect(box);
+    await client.emit(payload(box.id));
+    await box.held();
+    await client.prompt("/budget 45s");
+
+    const accepted = client.prompt("mine");
+    await expect.poll(client.notices).toContain(`Loops: your prompt waits for ${box.id}.`);
+    box.release();
+
+    expect(await accepted).toMatchObject({ success: true });
+    await box.settled(2);
+    expect(box.prompts()).toEqual([GOAL, "mine"]);
+    expect(box.armed()).toMatchObject([{ budgetMs: 120_000, correlationId: box.id }, { budgetMs: 45_000 }]);
+  });
+
+  // 0.73.1 does not say whether a prompt is meant to join a run.
+  test.skipIf(pi.version === "0.73.1")(
+    "that starts while an extension before ours holds the owner's prompt is followed by that, and then by the next",
+    async () => {
+      const holdsOwner = HOLDS_INPUT.replace('source !== "extension"', 'source === "extension"').replace(
+        'existsSync("released")',
+        'existsSync("running")',
+      );
+      const script = [bash("touch running; until [ -e released ]; do sleep 0.05; done")];
+      const box = await withTrigger(pi, { script, before: [holdsOwner] });
+      const client = connect(box);
+      await client.prompt("/budget 45s");
+      const accepted = client.prompt("mine");
+      await box.held();
+      await client.emit(payload(box.id, "a"), payload(box.id, "b"));
+      await expect.poll(client.notices).toContain(`Loops: your prompt waits for ${box.id}:a.`);
+      box.release();
+
+      expect(await accepted).toMatchObject({ success: true });
+      await box.settled(3);
+      expect(box.prompts()).toEqual([GOAL, GOAL, "mine", GOAL]);
+      expect(box.armed().map(({ budgetMs }) => budgetMs)).toEqual([120_000, 45_000, 120_000]);
+    },
+  );
+
+  test("can be steered while it runs", async () => {
+    const box = await withTrigger(pi, { script: [HELD] });
+    const client = connect(box);
+    await client.emit(payload(box.id));
+    await box.held();
+    await client.prompt("this way", { streamingBehavior: "steer" });
+    box.release();
+    await box.settled();
+    expect(box.prompts()).toEqual([GOAL, "this way"]);
   });
 
   test("waits for a compaction", async () => {
