@@ -40,21 +40,19 @@ export function sharedPipeline(options: ConfigOptions & PipelineOptions): LazyPi
 
 function createLazyPipeline(config: ExportConfig, dir: string, options: PipelineOptions): LazyPipeline {
   const enabled = config.targets.length > 0;
-  const announced = new Set<string>();
+  const untold = [...config.problems];
   let waiting: ((pipeline: Pipeline) => void)[] | undefined = [];
   let loading: Promise<Pipeline | undefined> | undefined;
   let pipeline: Pipeline | undefined;
   let unflushed = false;
   let onNotice: ((notice: Notice) => void) | undefined;
 
-  function warn(kind: string, text: string): void {
-    if (announced.has(kind)) return;
-    announced.add(kind);
+  function warn(text: string): void {
     attempt(() => onNotice?.({ text: `Budget export: ${text}`, level: "warning" }));
   }
 
   function giveUp(error: unknown): undefined {
-    warn("load", `The exporter did not start, so nothing is sent: ${error}`);
+    warn(`The exporter did not start, so nothing is sent: ${error}`);
     waiting = undefined;
   }
 
@@ -121,7 +119,7 @@ function createLazyPipeline(config: ExportConfig, dir: string, options: Pipeline
     flush,
     attach(listener) {
       onNotice = listener;
-      for (const problem of config.problems) warn(problem, problem);
+      untold.splice(0).forEach(warn);
     },
   };
 }

@@ -7,7 +7,7 @@ import { createMapping, type Mapping } from "./mapping/mapping.ts";
 import { type Probe, probe } from "./probe.ts";
 import { startRecorder } from "./recorder.ts";
 import type { Target } from "./target.ts";
-import type { Route, Warn } from "./transport/delivery.ts";
+import type { Route } from "./transport/delivery.ts";
 import { openOutbox } from "./transport/outbox.ts";
 import { createSchedule } from "./transport/schedule.ts";
 import { createSender, type Waiting } from "./transport/sender.ts";
@@ -41,16 +41,16 @@ export interface Pipeline extends Mapping {
   startSpan(name: string, options?: JobSpanOptions): JobSpan;
 }
 
-/** `notify` hears of each kind of failure once. */
+/** `tell` hears of each kind of failure once, and must not throw. */
 export function startPipeline(
   config: ExportConfig,
   dir: string,
-  notify: Warn,
+  tell: (failure: string) => void,
   { project = attempt(process.cwd) ?? "", connectMs = FLUSH_MS }: PipelineOptions = {},
 ): Pipeline {
   const announced = new Set<string>();
   function warn(kind: string, text: string): void {
-    if (!announced.has(kind)) attempt(() => notify(kind, text));
+    if (!announced.has(kind)) tell(text);
     announced.add(kind);
   }
 
@@ -66,8 +66,14 @@ export function startPipeline(
     tracer,
     meter,
     exportsSpans: sender.routes.traces !== undefined,
-    onOpen: schedule.soon,
-    onClose: save,
+    onOpen() {
+      recorder.countOpen(1);
+      schedule.soon();
+    },
+    onClose() {
+      recorder.countOpen(-1);
+      save();
+    },
     // Steps that outlived the terminal event have all ended by now.
     onSettled: save,
   });

@@ -14,6 +14,11 @@ const SAVE_DELAY_MS = 50;
 /** A running request's batch is written again with its next steps until it is this large, so that an outage makes few files. */
 const SPANS_TO_REWRITE = 64;
 
+/** Under half of Prometheus's default retention. It takes a series that it has forgotten for new, and counts it again. */
+const SERIES_LIFE_MS = 7 * 86_400_000;
+
+const ownSeries = () => ({ "pi.turn_budget.process": randomUUID().slice(0, 13) });
+
 export function startRecorder(
   config: ExportConfig,
   outbox: Outbox,
@@ -24,6 +29,8 @@ export function startRecorder(
   let growing: { id: string; spans: StoredSpan[] } | undefined;
   let metricsChanged = false;
   let lastReport: string | undefined;
+  let [countingSince, changedAt] = [Date.now(), Date.now()];
+  let openRequests = 0;
   let timer: NodeJS.Timeout | undefined;
 
   const { tracer, emptyBatch } = startSdk(config, (span) => {
@@ -31,13 +38,9 @@ export function startRecorder(
     if (spans.push(span) >= config.spansPerBatch) saveSpans();
     saveSoon();
   });
-  const totals = createTotals({
-    delta: config.deltaMetrics,
-    // Processes that inherit one instance ID would overwrite each other's counts.
-    labels:
-      "service.instance.id" in config.resource ? { "pi.turn_budget.process": randomUUID().slice(0, 13) } : {},
-    onChange: reportSoon,
-  });
+  const totals = createTotals({ delta: config.deltaMetrics, onChange: reportSoon });
+  // Processes that inherit one instance ID would overwrite each other's counts.
+  if ("service.instance.id" in config.resource) totals.restart(ownSeries());
 
   function saveSpans(): void {
     if (!traces || spans.length === 0) return;
@@ -70,7 +73,18 @@ export function startRecorder(
     timer ??= setTimeout(saveSoFar, SAVE_DELAY_MS).unref();
   }
 
+  /** A request that is open would look vanished in the old series, so only a long sleep cuts one off. */
+  function renewOldSeries(): void {
+    if (metricsChanged || Date.now() - (openRequests > 0 ? changedAt : countingSince) < SERIES_LIFE_MS)
+      return;
+    totals.restart(ownSeries());
+    countingSince = Date.now();
+    lastReport = undefined;
+  }
+
   function reportSoon(): void {
+    renewOldSeries();
+    changedAt = Date.now();
     metricsChanged = true;
     saveSoon();
   }
@@ -85,6 +99,9 @@ export function startRecorder(
     tracer,
     meter: metrics && totals,
     emptyBatch,
+    countOpen(change: 1 | -1): void {
+      openRequests += change;
+    },
     hasUnsaved: () => timer !== undefined,
     /** Saves now, and starts a new batch. */
     save(): void {

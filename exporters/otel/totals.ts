@@ -23,19 +23,21 @@ interface Point<Value> {
 export interface TotalsOptions {
   /** Whether each collection starts the counts anew. */
   delta: boolean;
-  /** For every point. */
-  labels?: Attributes;
+  /** Called just before each change. */
   onChange(): void;
 }
 
 export interface Totals extends SimpleMeter {
   /** The result shares the live values, so store it at once. */
   collect(): MetricData[];
+  /** Forgets all counts, and gives each point from now on these labels too. */
+  restart(labels: Attributes): void;
 }
 
-export function createTotals({ delta, labels, onChange }: TotalsOptions): Totals {
+export function createTotals({ delta, onChange }: TotalsOptions): Totals {
   const aggregationTemporality = delta ? AggregationTemporality.DELTA : AggregationTemporality.CUMULATIVE;
   const metrics: { head: object; points: Map<string, Point<unknown>> }[] = [];
+  let labels: Attributes = {};
 
   /** Gives the function that finds the point for some labels. */
   function define<Value>(name: string, options: MetricOptions, kind: object, zero: () => Value) {
@@ -45,6 +47,7 @@ export function createTotals({ delta, labels, onChange }: TotalsOptions): Totals
     metrics.push({ head: { descriptor, aggregationTemporality, ...kind }, points });
 
     return (asked: Attributes = {}): Point<Value> => {
+      onChange();
       const attributes = points.size < MOST_SERIES || points.has(JSON.stringify(asked)) ? asked : OVERFLOW;
       const key = JSON.stringify(attributes);
       const point = points.get(key) ?? {
@@ -53,7 +56,6 @@ export function createTotals({ delta, labels, onChange }: TotalsOptions): Totals
         value: zero(),
       };
       points.set(key, point);
-      onChange();
       return point;
     };
   }
@@ -90,6 +92,10 @@ export function createTotals({ delta, labels, onChange }: TotalsOptions): Totals
           value.max = Math.max(value.max ?? amount, amount);
         },
       };
+    },
+    restart(newLabels) {
+      labels = newLabels;
+      for (const { points } of metrics) points.clear();
     },
     collect() {
       const endTime = millisToHrTime(Date.now());

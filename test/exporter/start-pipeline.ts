@@ -23,7 +23,7 @@ export function pipelineTo(url, env = {}, dir = scratchDir(), options = {}) {
 
   const warnings = [];
   const config = readConfig((name) => ({ OTEL_EXPORTER_OTLP_ENDPOINT: url, ...env })[name]);
-  const pipeline = startPipeline(config, dir, (_kind, text) => warnings.push(text), options);
+  const pipeline = startPipeline(config, dir, (text) => warnings.push(text), options);
   const record = (elapsedMs = 5) => requestEvents(elapsedMs).forEach(pipeline.onEvent);
   const status = () => pipeline.status(config.targets[0]);
   return {
