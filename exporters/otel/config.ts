@@ -1,5 +1,6 @@
 // All of the exporter's settings. The SDK reads none itself: it would drop what it cannot read without a word.
 
+import { ATTRIBUTION_VARIABLE } from "../../src/settings/table.ts";
 import { readAttribution } from "./attribution.ts";
 import { readTarget, SIGNALS, type Signal, type Target, Unworkable } from "./target.ts";
 import { readUserSettings, type UserSettings } from "./user-settings.ts";
@@ -102,7 +103,7 @@ export function readConfig(env: Env, { settings = {}, project = "." }: ConfigSou
     off,
     resource: {
       ...(targets.length > 0 &&
-        readAttribution(read.find("PI_TURN_BUDGET_ATTRIBUTION") ?? file.attribution, read, project)),
+        readAttribution(read.find(ATTRIBUTION_VARIABLE) ?? file.attribution, read, project)),
       ...readResource(read),
     },
     sampling: readSampling(read),

@@ -1,5 +1,5 @@
-import type { Attributes, TraceContext } from "../contract/activity.ts";
-import { isBudgetStop, totalInputTokens } from "../contract/activity.ts";
+import { exhausted, spendAttributes } from "../../exporters/otel/mapping/spend-attributes.ts";
+import { type Attributes, isBudgetStop, type TraceContext } from "../contract/activity.ts";
 import { describeBacklog, openExporter } from "./export.ts";
 import type { JobResult } from "./job.ts";
 import { complain } from "./output.ts";
@@ -17,19 +17,14 @@ export interface JobTrace {
 
 /** No `outcome` and no `request_id`: those mark a span that counts as a request. */
 function attributesOf(result: JobResult): Attributes {
-  const { stopReason, budgetMs, correlationId, usage } = result;
-  const failure = isBudgetStop(stopReason) ? `${stopReason}_budget_exhausted` : stopReason;
+  const { stopReason, budgetMs, correlationId } = result;
+  const failure = isBudgetStop(stopReason) ? exhausted(stopReason) : stopReason;
   return {
     "process.exit.code": result.exitCode,
     "pi.turn_budget.stop_reason": stopReason,
     "pi.turn_budget.elapsed_ms": result.elapsedMs,
     "pi.turn_budget.requests": result.requests.length,
-    "pi.turn_budget.model_calls": result.modelCalls,
-    "pi.turn_budget.tool_calls": result.toolCalls,
-    "pi.turn_budget.input_tokens": totalInputTokens(usage),
-    "pi.turn_budget.output_tokens": usage.outputTokens,
-    "pi.turn_budget.total_cost_usd": usage.usd,
-    "pi.turn_budget.usage_incomplete": result.usageIncomplete,
+    ...spendAttributes(result),
     ...(budgetMs !== null && { "pi.turn_budget.budget_ms": budgetMs }),
     ...(correlationId && { "pi.turn_budget.correlation_id": correlationId }),
     ...(hasFailed(result) && { "error.type": failure }),

@@ -1,5 +1,5 @@
 // The allowance around a command, and what it has come to.
-import { isBudgetStop, type RequestResult, type Totals, type Usage } from "../contract/activity.ts";
+import { isBudgetStop, type RequestResult, type Spent, type Usage } from "../contract/activity.ts";
 import { toTimestamp } from "../contract/events.ts";
 import type { Entry, RequestNote } from "../core/ledger.ts";
 import { addUsage, type Limits, noUsage } from "../core/limits.ts";
@@ -19,10 +19,11 @@ export type JobRequest = Pick<RequestNote, "requestId" | "name" | "parentId" | "
 } & (RequestResult | Vanished);
 
 /** `result-v1.schema.json` describes it. */
-export interface JobResult extends Omit<Totals, "split" | "budgetMs"> {
+export interface JobResult extends Spent {
   version: 1;
   stopReason: RequestResult["stopReason"];
   exitCode: number;
+  elapsedMs: number;
   budgetMs: number | null;
   limits: Limits;
   correlationId: string | null;

@@ -56,6 +56,7 @@ const step = {
   name: v.string(),
   provider: someText,
   callId: someText,
+  aside: v.optional(v.boolean()),
   startMs: amount,
 };
 

@@ -74,6 +74,8 @@ export interface Started {
   provider?: string;
   /** The model's ID for a tool call. */
   callId?: string;
+  /** A model call that an extension or a script made, and not the agent's loop. */
+  aside?: boolean;
   startMs: number;
 }
 
@@ -103,16 +105,20 @@ export interface Extended {
   budgetMs: number;
 }
 
-/** What a request has come to. The calls and the usage include those of nested requests. */
-export interface Totals {
-  /** The budget that was finally enforced. */
-  budgetMs: number;
-  elapsedMs: number;
-  split: Split;
+/** The calls and the usage include those of nested requests. */
+export interface Spent {
   modelCalls: number;
   toolCalls: number;
   usage: Usage;
   usageIncomplete: boolean;
+}
+
+/** What a request has come to. */
+export interface Totals extends Spent {
+  /** The budget that was finally enforced. */
+  budgetMs: number;
+  elapsedMs: number;
+  split: Split;
 }
 
 /** Comes just before `released` or `expired`. */

@@ -1,6 +1,7 @@
 import type { Usage } from "../contract/activity.ts";
 import type { Entry } from "./ledger.ts";
 import { addUsage, isFree, noUsage, totalTokens, usageBeyond } from "./limits.ts";
+import type { Request, Step } from "./request.ts";
 import type { RunningScope } from "./running-scope.ts";
 
 /** The request right below ours that a charge came through, and the step of ours that started it. */
@@ -21,7 +22,7 @@ const isSame = (report: Usage, usage: Usage) =>
   Math.abs(report.usd - usage.usd) < 1e-6 && [0, totalTokens(usage)].includes(totalTokens(report));
 
 /**
- * A nested request charges the ledger itself, and the tool that ran it may then report the same dollars.
+ * A nested request or a side call charges the ledger itself, and the tool that ran it may then report the same dollars.
  * This remembers the charges until a report has accounted for them.
  */
 export class NestedSpend {
@@ -50,9 +51,19 @@ export class NestedSpend {
       this.#origins.delete(entry.request.requestId);
     } else if ("spent" in entry && entry.by && entry.by !== ownerId) {
       const origin = this.#origins.get(entry.by) ?? { child: entry.by, step: "" };
-      this.#charges.push({ ...origin, usage: addUsage(noUsage(), entry.spent) });
-      if (this.#charges.length > MOST_REMEMBERED) this.#charges.shift();
+      this.remember(addUsage(noUsage(), entry.spent), origin);
     }
+  }
+
+  /** Takes a model call that whoever made it may report too. */
+  hearAside({ name, parentStepId }: Step, usage: Usage, { id, timeline }: Request): void {
+    const mayBeOfStep = parentStepId || [...timeline.running].some(({ kind }) => kind === "tool");
+    this.remember(usage, { child: `${id}/${name}`, step: mayBeOfStep ? `${id}/${parentStepId}` : "" });
+  }
+
+  /** Without a step, only a report of just that amount accounts for it. */
+  remember(usage: Usage, origin: Origin = { child: "", step: "" }): void {
+    if (this.#charges.push({ ...origin, usage }) > MOST_REMEMBERED) this.#charges.shift();
   }
 
   /** The part of a report that is news. `stepId` is the tool that makes it, where that is known. */

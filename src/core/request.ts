@@ -33,7 +33,10 @@ import {
 } from "./scope.ts";
 import { Timeline } from "./timeline.ts";
 
-export type StepDescription = Pick<Started, "kind" | "name" | "provider" | "callId" | "parentStepId">;
+export type StepDescription = Pick<
+  Started,
+  "kind" | "name" | "provider" | "callId" | "parentStepId" | "aside"
+>;
 export type StepResult = Partial<
   Omit<Activity, "type" | "requestId" | "stepId" | "kind" | "startMs" | "endMs" | "usage">
 >;
@@ -154,11 +157,15 @@ export class Request extends RunningScope {
     return this.outcome ? undefined : this.#begin(description);
   }
 
-  /** Charges the chain at once, so that the next call anywhere in it is judged with this. */
-  spend(step: Step, usage: Usage): void {
+  /**
+   * Charges the chain at once, so that the next call anywhere in it is judged with this.
+   * A report may repeat what has been charged already, and only the rest of it counts.
+   */
+  spend(step: Step, usage: Usage, isReport = !callsModel(step)): void {
     const toolId = step.kind === "usage" ? step.parentStepId : step.stepId;
-    const charged = callsModel(step) ? usage : this.#nestedSpend.newIn(usage, this.id, toolId);
+    const charged = isReport ? this.#nestedSpend.newIn(usage, this.id, toolId) : usage;
     if (isFree(charged)) return;
+    if (step.aside) this.#nestedSpend.hearAside(step, usage, this);
     step.usage = addUsage(step.usage ?? noUsage(), charged);
     for (const { ledger } of this.#accounts) ledger.record({ spent: charged, by: this.id });
   }

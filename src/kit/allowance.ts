@@ -1,4 +1,4 @@
-import { type RequestResult, type Usage, wasCutShort } from "../contract/activity.ts";
+import { type RequestResult, type Spent, type Usage, wasCutShort } from "../contract/activity.ts";
 import { Ledger } from "../core/ledger.ts";
 import type { Observer } from "../core/observer.ts";
 import { RunningScope } from "../core/running-scope.ts";
@@ -13,16 +13,12 @@ import { systemRuntime } from "./system-runtime.ts";
 /** After a stop, Pi's `prompt()` takes a moment to return, and its session takes no prompt until then. */
 const WIND_DOWN_MS = 1000;
 
-export interface AllowanceResult<Value> {
+export interface AllowanceResult<Value> extends Spent {
   /** What the work returned. Absent if it was stopped before it did. */
   value?: Value;
   /** That of the first request that did not complete, or else of the allowance itself. */
   stopReason: RequestResult["stopReason"];
   elapsedMs: number;
-  usage: Usage;
-  usageIncomplete: boolean;
-  modelCalls: number;
-  toolCalls: number;
   /** Of the outermost requests, in the order in which they started. Each includes those nested in it. */
   requests: RequestResult[];
 }

@@ -1,4 +1,5 @@
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Usage } from "../contract/activity.ts";
 import { addUsage, isFree, noUsage } from "../core/limits.ts";
 import type { NestedSpend } from "../core/nested-spend.ts";
 import type { Scope } from "../core/scope.ts";
@@ -12,6 +13,8 @@ export class Caps {
   readonly #storage: StorageOptions;
   readonly #nestedSpend: NestedSpend;
   #chargedUntil = Date.now();
+  /** Of side calls between requests, which leave no entry in the session. */
+  #idle = noUsage();
 
   constructor(storage: StorageOptions, nestedSpend: NestedSpend) {
     this.#storage = storage;
@@ -24,6 +27,8 @@ export class Caps {
     { dayUsd, sessionUsd }: Values,
     ctx: ExtensionContext,
   ): Scope | undefined {
+    const spent = this.#idle;
+    this.#idle = noUsage();
     if (dayUsd === undefined && sessionUsd === undefined) return around;
     const { sessionManager } = ctx;
     const day = dayUsd === undefined ? undefined : openCap("day", today(), dayUsd, around, this.#storage);
@@ -32,12 +37,9 @@ export class Caps {
         ? undefined
         : openCap("session", sessionManager.getSessionId(), sessionUsd, day ?? around, this.#storage);
 
-    const spent = noUsage();
-    for (const entry of this.idleEntries(ctx)) {
-      addUsage(
-        spent,
-        entry.type === "usage" ? this.#nestedSpend.newIn(usageOf(entry), "", undefined) : usageOf(entry),
-      );
+    for (const entry of this.#idleEntries(ctx)) {
+      const isReport = entry.type === "usage" || ("fromHook" in entry && entry.fromHook);
+      addUsage(spent, isReport ? this.#nestedSpend.newIn(usageOf(entry), "", undefined) : usageOf(entry));
     }
     if (!isFree(spent)) for (const cap of [day, session]) cap?.ledger.record({ spent });
     this.markCharged();
@@ -54,8 +56,17 @@ export class Caps {
     this.#chargedUntil = Date.now();
   }
 
+  addIdle(usage: Usage): void {
+    addUsage(this.#idle, usage);
+    this.#nestedSpend.remember(usage);
+  }
+
+  isBehind(ctx: ExtensionContext): boolean {
+    return !isFree(this.#idle) || this.#idleEntries(ctx).length > 0;
+  }
+
   /** What has cost something since the last request, such as `/compact` or a branch summary. */
-  idleEntries(ctx: ExtensionContext): SessionEntry[] {
+  #idleEntries(ctx: ExtensionContext): SessionEntry[] {
     const entries = [];
     for (const entry of walkBack(ctx)) {
       if (Date.parse(entry.timestamp) <= this.#chargedUntil) break;

@@ -19,7 +19,7 @@ interface Dialog {
 
 /** The innermost steps that are at work, which a tool that awaits approval is not. */
 function workingSteps({ request, runningTools }: Steps): Step[] {
-  const running = [...request.timeline.running];
+  const running = [...request.timeline.running].filter(({ aside }) => !aside);
   const callers = new Set(running.map(({ parentStepId }) => parentStepId));
   const others = running.filter(({ kind }) => kind !== "tool" && kind !== "wait");
   return [...others, ...runningTools.filter(({ stepId }) => !callers.has(stepId))];

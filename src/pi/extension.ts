@@ -9,6 +9,7 @@ import { showReceipts } from "./receipts.ts";
 import { keepStoppedWork } from "./resume.ts";
 import { Session, type TurnBudgetOptions } from "./session.ts";
 import { ShellCommands } from "./shell-commands.ts";
+import { countSideCalls } from "./side-calls.ts";
 import { registerSteering } from "./steering.ts";
 import { handleStops } from "./stops.ts";
 
@@ -22,6 +23,7 @@ function setUp(pi: ExtensionAPI, options: Partial<ExtensionOptions>): void {
   session.follow(() => void options.onSession?.(session));
   const commands = new ShellCommands(session);
   registerHooks(pi, session, commands);
+  countSideCalls(pi, session);
   keepRecords(pi, session);
   showReceipts(pi, session);
   registerSteering(pi, session);

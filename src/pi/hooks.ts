@@ -102,8 +102,8 @@ export function registerHooks(pi: ExtensionAPI, session: Session, commands: Shel
   pi.on("session_before_compact", (event, ctx) =>
     session.isShut() || session.steps?.startCompaction(event, ctx) === false ? { cancel: true } : undefined,
   );
-  pi.on("session_compact", ({ compactionEntry: { usage } }) =>
-    session.steps?.endCompaction({ usageIncomplete: !usage }, toUsage(usage)),
+  pi.on("session_compact", ({ compactionEntry: { usage }, fromExtension }) =>
+    session.steps?.endCompaction({ usageIncomplete: !usage }, toUsage(usage), fromExtension),
   );
   pi.on("session_compact_failed", ({ aborted }) =>
     session.steps?.endCompaction({ failure: aborted ? "aborted" : "error", usageIncomplete: true }),

@@ -6,6 +6,9 @@ import { withoutPath } from "../support/without-path.ts";
 
 export type Message = AgentEndEvent["messages"][number];
 export type AssistantMessage = Extract<Message, { role: "assistant" }>;
+/** What a chat model, a classifier and an image model all say of their call. */
+export type Answer = Pick<AssistantMessage, "provider" | "model" | "stopReason"> &
+  Partial<Pick<AssistantMessage, "usage">>;
 
 export function lastAnswer(event: AgentEndEvent): AssistantMessage | undefined {
   return event.messages.findLast((message) => message.role === "assistant");

@@ -4,7 +4,7 @@ import type { Usage } from "../contract/activity.ts";
 import { isFree } from "../core/limits.ts";
 import type { Request } from "../core/request.ts";
 import { attempt } from "../support/attempt.ts";
-import type { AssistantMessage } from "./messages.ts";
+import type { Answer } from "./messages.ts";
 
 type Model = NonNullable<ExtensionContext["model"]>;
 
@@ -32,7 +32,7 @@ export function foreseeNoCost(request: Request, ctx: ExtensionContext): string |
 /** Tells the request what a good answer has left unmeasured. True if that is anything. */
 export function checkMeasured(
   request: Request,
-  answer: AssistantMessage,
+  answer: Answer,
   usage: Usage,
   ctx: ExtensionContext,
 ): boolean {
@@ -44,6 +44,6 @@ export function checkMeasured(
     return true;
   }
   const model = usage.usd === 0 && attempt(() => ctx.modelRegistry.find(answer.provider, answer.model));
-  const unpriced = model && !hasPrice(model) && !answer.usage.cost?.totalFromProvider;
+  const unpriced = model && !hasPrice(model) && !answer.usage?.cost?.totalFromProvider;
   return Boolean(unpriced) && request.cannotMeasure(["usd"], noPrice(answer.provider, answer.model));
 }

@@ -47,7 +47,7 @@ export function keepStoppedWork(pi: ExtensionAPI, session: Session): void {
       const during =
         record.running.length > 0 ? `It was cut off in ${describeRunning(record.running)}.` : undefined;
       // Pi leaves an aborted reply out of the conversation.
-      const streamed = record.running.some(({ kind }) => kind === "model") ? textOf(steps.answer) : "";
+      const streamed = steps.isAskingModel ? textOf(steps.answer) : "";
       const text = youWereStopped(describeStop(request, request.outcome as Stop), during, streamed);
       pi.appendEntry(STOP_TYPE, { v: 1, text, override });
     },

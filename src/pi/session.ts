@@ -58,6 +58,7 @@ const MOST_UNMEASURED = 2;
 export class Session {
   readonly options: TurnBudgetOptions;
   readonly lifecycle: RequestWatch;
+  readonly caps: Caps;
   /** Those of the open request, stopped or not. */
   steps?: Steps;
   /** The open request, or else the last one. */
@@ -72,7 +73,6 @@ export class Session {
   readonly #pi: ExtensionAPI;
   readonly #followers: ((run: Run) => Observer | undefined)[] = [];
   readonly #nestedSpend = new NestedSpend();
-  readonly #caps: Caps;
   #refused = false;
   /** A prompt that a command has sent on the owner's behalf. */
   #ownPrompt?: { text: string; end(): void };
@@ -82,7 +82,7 @@ export class Session {
   constructor(pi: ExtensionAPI, options: TurnBudgetOptions) {
     this.#pi = pi;
     this.options = options;
-    this.#caps = new Caps(options, this.#nestedSpend);
+    this.caps = new Caps(options, this.#nestedSpend);
     this.lifecycle = watchRequests(pi, {
       isStopped: () => this.isShut(),
       start: (ctx, byOwner) => this.#start(ctx, byOwner || this.#ownPrompt !== undefined),
@@ -94,8 +94,8 @@ export class Session {
         : { action: "handled" },
     );
     pi.on("session_shutdown", (_event, ctx) => {
-      if (this.#caps.idleEntries(ctx).length > 0)
-        attempt(() => this.#caps.enclose(undefined, this.settings(ctx).values, ctx));
+      if (this.caps.isBehind(ctx))
+        attempt(() => this.caps.enclose(undefined, this.settings(ctx).values, ctx));
     });
   }
 
@@ -234,7 +234,7 @@ export class Session {
           passedOn: budgetVariables(),
           nestedSpend: this.#nestedSpend,
         },
-        { ...around, scope: this.#caps.enclose(around.scope, settings.values, ctx) },
+        { ...around, scope: this.caps.enclose(around.scope, settings.values, ctx) },
       );
       const refusal = refusalIn(request.parent, performance.now());
       if (refusal) return this.#refuse(ctx, request, refusal.reason, refusalNotice(request, refusal));
@@ -284,7 +284,7 @@ export class Session {
       },
       onRecord: ({ type }) => {
         if (type !== "settled") return;
-        this.#caps.markCharged();
+        this.caps.markCharged();
         const stop = request.unmeasured;
         this.#unmeasured = stop && { stop, model: ctx.model?.id, count: (this.#unmeasured?.count ?? 0) + 1 };
       },

@@ -87,6 +87,11 @@ export class Steps {
     return innermost.length === 1 ? innermost[0] : undefined;
   }
 
+  /** The step that a side call or a report of usage belongs to, where that is known. */
+  caller(): Step | undefined {
+    return this.#compaction ?? this.soleTool();
+  }
+
   /** Takes in all spend so far. Comes before every judgement of a limit. */
   catchUp(): void {
     // Not at `message_end`, after which another extension may still replace the answer and its cost.
@@ -187,11 +192,12 @@ export class Steps {
     return step !== undefined;
   }
 
-  endCompaction(result: StepResult, usage = noUsage()): void {
+  /** What an extension says that its own summary cost may have been counted as side calls. */
+  endCompaction(result: StepResult, usage = noUsage(), byExtension = false): void {
     const step = this.#compaction;
     if (!step) return;
     this.#compaction = undefined;
-    this.request.spend(step, usage);
+    this.request.spend(step, usage, byExtension);
     this.request.end(step, result);
   }
 
@@ -254,7 +260,7 @@ export class Steps {
       if (entry.type === "usage") entries.unshift(entry);
     }
     for (const entry of entries) {
-      const parentStepId = this.soleTool()?.stepId;
+      const parentStepId = this.caller()?.stepId;
       this.request.report(
         { name: modelName(entry.model), provider: entry.provider, parentStepId },
         usageOf(entry),

@@ -1,5 +1,5 @@
 // What users and the model are told when a budget ends a request.
-import type { RequestResult, Summary, Totals } from "../contract/activity.ts";
+import type { RequestResult, Spent, Summary } from "../contract/activity.ts";
 import { LIMIT_KEYS, STOP_OF, totalTokens } from "../core/limits.ts";
 import type { Request } from "../core/request.ts";
 import type { Scope, Stop } from "../core/scope.ts";
@@ -40,12 +40,7 @@ function describeSplit({ split }: Summary): string {
   return `Of ${formatElapsed(elapsedMs)}: ${shown.join(", ")}.`;
 }
 
-export function describeSpend({
-  usage,
-  usageIncomplete,
-  modelCalls,
-  toolCalls,
-}: Pick<Totals, "usage" | "usageIncomplete" | "modelCalls" | "toolCalls">): string {
+export function describeSpend({ usage, usageIncomplete, modelCalls, toolCalls }: Spent): string {
   const spent = describeBudget({ usd: usage.usd, tokens: totalTokens(usage), toolCalls, modelCalls });
   return `${usageIncomplete ? "at least " : ""}${spent}`;
 }

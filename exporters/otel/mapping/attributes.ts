@@ -9,6 +9,7 @@ import {
 } from "../../../src/contract/activity.ts";
 import { type ArmedEvent, EXPIRED, type TerminalEvent } from "../../../src/contract/events.ts";
 import { withoutPath } from "../../../src/support/without-path.ts";
+import { exhausted, spendAttributes } from "./spend-attributes.ts";
 
 export const OUTCOME = "pi.turn_budget.outcome";
 export const STOP_REASON = "pi.turn_budget.stop_reason";
@@ -55,27 +56,21 @@ export function terminalAttributes(
     // A release proves no more about side effects than an expiry does.
     "pi.turn_budget.external_state": "unknown",
     "pi.turn_budget.abort_requested": stopped,
-    "error.type": stopped ? `${reason}_budget_exhausted` : reason === "error" ? failure : undefined,
+    "error.type": stopped ? exhausted(reason) : reason === "error" ? failure : undefined,
     [OUTCOME]: outcomeOf(event),
     [STOP_REASON]: reason,
   };
 }
 
-/** The totals have names of their own, or a backend that sums `gen_ai.usage` would count them twice. */
 export function summaryAttributes(summary: Summary): Attributes {
-  const { split, usage } = summary;
+  const { split } = summary;
   const running = summary.stopReason === "time" ? summary.running : [];
   return {
     "pi.turn_budget.model_ms": split.modelMs,
     "pi.turn_budget.tool_ms": split.toolMs,
     "pi.turn_budget.wait_ms": split.waitMs,
     "pi.turn_budget.other_ms": split.otherMs,
-    "pi.turn_budget.model_calls": summary.modelCalls,
-    "pi.turn_budget.tool_calls": summary.toolCalls,
-    "pi.turn_budget.input_tokens": totalInputTokens(usage),
-    "pi.turn_budget.output_tokens": usage.outputTokens,
-    "pi.turn_budget.total_cost_usd": usage.usd,
-    "pi.turn_budget.usage_incomplete": summary.usageIncomplete,
+    ...spendAttributes(summary),
     "pi.turn_budget.running_at_expiry": running.map(spanName).join(", ") || undefined,
     "pi.turn_budget.running_for_ms": running[0]?.forMs,
     "pi.turn_budget.wrap_up_ms": summary.wrapUpMs,

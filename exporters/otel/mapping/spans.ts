@@ -99,7 +99,7 @@ function describeFailure(
 
 /** The request's model is the last that its loop called. */
 function nameModel({ span }: RequestSpan, step: Omit<Started, "type">): void {
-  if (step.kind === "model" && step.parentStepId === undefined && span.isRecording())
+  if (step.kind === "model" && !step.aside && step.parentStepId === undefined && span.isRecording())
     span.setAttributes(subjectOf(step));
 }
 

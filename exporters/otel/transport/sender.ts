@@ -1,3 +1,4 @@
+import { plural } from "../../../src/views/format.ts";
 import type { ExportConfig } from "../config.ts";
 import { displayUrl, type Signal } from "../target.ts";
 import { accountOf } from "./account.ts";
@@ -27,10 +28,6 @@ export interface Sender {
   /** Sends what is due, and keeps the outbox within its limits. Rounds may overlap. */
   round(round: Round): Promise<void>;
   count(route: Route): Waiting;
-}
-
-function describeItems(count: number, signal: Signal): string {
-  return `${count} ${signal === "traces" ? "span" : "metric report"}${count === 1 ? "" : "s"}`;
 }
 
 /** Moves batches from the outbox to their collectors. */
@@ -110,7 +107,7 @@ export function createSender(outbox: Outbox, config: ExportConfig, project: stri
   function announce(stranded: Entry[]): void {
     const parts = all.flatMap(({ target: { signal } }) => {
       const count = countItems(stranded.filter((entry) => entry.signal === signal));
-      return count > 0 ? [describeItems(count, signal)] : [];
+      return count > 0 ? [plural(count, signal === "traces" ? "span" : "metric report")] : [];
     });
     if (parts.length === 0) return;
     warn(
