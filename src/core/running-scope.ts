@@ -105,6 +105,11 @@ export class RunningScope implements Scope {
     return this.#finalBudgetMs ?? this.#timeLimit().ms;
   }
 
+  /** The budget without the time for which the clock stood still. */
+  allowedMs(): number {
+    return this.budgetMs() - this.pausedMs;
+  }
+
   remainingMs(): number {
     return Math.max(0, this.budgetMs() - this.elapsedMs());
   }

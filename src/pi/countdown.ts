@@ -19,7 +19,7 @@ const BELL = "\x07";
 /** The columns that Pi takes for the spinner and the border around it. */
 const SPINNER_WIDTH = 10;
 
-const shareLeft = (request: Request) => request.remainingMs() / (request.budgetMs() - request.pausedMs);
+const shareLeft = (request: Request) => request.remainingMs() / request.allowedMs();
 
 function colourFor(request: Request) {
   const share = shareLeft(request);

@@ -4,7 +4,14 @@ import { LIMIT_KEYS, STOP_OF, totalTokens } from "../core/limits.ts";
 import type { Request } from "../core/request.ts";
 import type { Scope, Stop } from "../core/scope.ts";
 import { type Budget, DEADLINE_VARIABLE, SCOPE_VARIABLE, SETTINGS } from "../settings/table.ts";
-import { describeBudget, formatAmount, formatBudget, formatElapsed, SPLIT_PARTS } from "./format.ts";
+import {
+  describeBudget,
+  formatAllowed,
+  formatAmount,
+  formatBudget,
+  formatElapsed,
+  SPLIT_PARTS,
+} from "./format.ts";
 
 export type Reader = "user" | "script" | "host";
 
@@ -102,15 +109,15 @@ export function refusalNotice(request: Request, stop: Stop): string {
 export function describeStop(request: Request, stop: Stop): string {
   if (stop.unmeasured) return `Turn budget: ${describeUnmeasured(stop)}`;
   if (stop.reason === "wrap_up" && request.cutShortBy) {
-    const budget = describeLimit(request, request.cutShortBy) ?? formatElapsed(request.budgetMs());
+    const budget = describeLimit(request, request.cutShortBy) ?? formatElapsed(request.allowedMs());
     return `Turn budget cut the work short, to get an answer within ${budget}.`;
   }
   const limit = describeLimit(request, stop);
   if (limit) return `Turn budget reached ${limit}.`;
   const owner = stop.scope && stop.scope !== request ? describeOwner(stop.scope).owner : undefined;
   if (stop.reason !== "time") return `Turn budget: a budget stopped ${owner}, and so this one.`;
-  const budgetMs = request.budgetMs();
-  return `Turn budget of ${owner ? `${formatElapsed(budgetMs)}, all that ${owner} left,` : formatBudget(budgetMs)} expired.`;
+  if (owner) return `Turn budget of ${formatElapsed(request.budgetMs())}, all that ${owner} left, expired.`;
+  return `Turn budget of ${(request.pausedMs ? formatAllowed : formatBudget)(request.allowedMs())} expired.`;
 }
 
 const QUEUED = {
@@ -155,7 +162,7 @@ function advise(
   const spent = limitBehind(request, stop)?.spent ?? 0;
   const more =
     key === "budgetMs"
-      ? `${Math.ceil((request.budgetMs() * 2) / 60_000)}m`
+      ? `${Math.ceil((request.allowedMs() * 2) / 60_000)}m`
       : `--${SETTINGS[key].flag} ${key === "usd" ? (Math.ceil(spent * 200 || 100) / 100).toFixed(2) : spent * 2 || 10}`;
   const type =
     reader === "script"

@@ -30,6 +30,17 @@ test("the notice splits the time, counting parallel tools once and a dialog as w
   ]);
 });
 
+test("the budget that expired is the one that was given, however long the clock stood still", () => {
+  const opened = openRequest({ budgetMs: 30_000 });
+  const resume = opened.request.pause();
+  opened.clock.advance(600_026);
+  resume();
+  opened.clock.advance(30_000);
+  const lines = notice(opened);
+  expect(lines[0]).toBe("Turn budget of 30s expired.");
+  expect(lines.at(-1)).toMatch(/continue 1m$/);
+});
+
 test.for([
   [{ reader: "script", sessionId: "s1" }, 'or run: pi --session s1 -p "/budget continue 1m"'],
   [{ reader: "script" }, "To allow more, raise PI_TURN_BUDGET_MS."],
