@@ -1,7 +1,6 @@
 import type { Usage } from "../contract/activity.ts";
 import type { Entry } from "./ledger.ts";
 import { addUsage, isFree, noUsage, totalTokens, usageBeyond } from "./limits.ts";
-import type { Request, Step } from "./request.ts";
 import type { RunningScope } from "./running-scope.ts";
 
 /** The request right below ours that a charge came through, and the step of ours that started it. */
@@ -12,6 +11,9 @@ interface Origin {
 
 type Charge = Origin & { usage: Usage };
 
+/** Stands for the child of all side calls. */
+const SIDE_CALLS = "";
+
 /** Sub-agents that no tool reports must not pile up in a long session. */
 const MOST_REMEMBERED = 10_000;
 
@@ -21,9 +23,22 @@ const sum = (charges: Charge[]) => charges.reduce((total, { usage }) => addUsage
 const isSame = (report: Usage, usage: Usage) =>
   Math.abs(report.usd - usage.usd) < 1e-6 && [0, totalTokens(usage)].includes(totalTokens(report));
 
+/** Background work is reported by another step than started it: call by call, or all that is new. */
+function equalTo(report: Usage, charges: Charge[]): Charge[] {
+  const newest = new Map<string, { charges: Charge[]; usage: Usage }>();
+  for (const charge of charges.toReversed()) {
+    if (isSame(report, charge.usage)) return [charge];
+    const run = newest.get(charge.child) ?? { charges: [], usage: noUsage() };
+    newest.set(charge.child, run);
+    run.charges.push(charge);
+    if (isSame(report, addUsage(run.usage, charge.usage))) return run.charges;
+  }
+  return [];
+}
+
 /**
- * A nested request or a side call charges the ledger itself, and the tool that ran it may then report the same dollars.
- * This remembers the charges until a report has accounted for them.
+ * A nested request or a side call charges the ledger itself, and the tool that ran it may then report
+ * the same dollars. This remembers the charges until a report has accounted for them.
  */
 export class NestedSpend {
   readonly #origins = new Map<string, Origin>();
@@ -51,19 +66,14 @@ export class NestedSpend {
       this.#origins.delete(entry.request.requestId);
     } else if ("spent" in entry && entry.by && entry.by !== ownerId) {
       const origin = this.#origins.get(entry.by) ?? { child: entry.by, step: "" };
-      this.remember(addUsage(noUsage(), entry.spent), origin);
+      this.#add({ ...origin, usage: addUsage(noUsage(), entry.spent) });
     }
   }
 
-  /** Takes a model call that whoever made it may report too. */
-  hearAside({ name, parentStepId }: Step, usage: Usage, { id, timeline }: Request): void {
-    const mayBeOfStep = parentStepId || [...timeline.running].some(({ kind }) => kind === "tool");
-    this.remember(usage, { child: `${id}/${name}`, step: mayBeOfStep ? `${id}/${parentStepId}` : "" });
-  }
-
-  /** Without a step, only a report of just that amount accounts for it. */
-  remember(usage: Usage, origin: Origin = { child: "", step: "" }): void {
-    if (this.#charges.push({ ...origin, usage }) > MOST_REMEMBERED) this.#charges.shift();
+  /** Takes a side call's charge. Without a step that may report it, only a report of just that amount does. */
+  remember(usage: Usage, reporter?: { ownerId: string; stepId?: number }): void {
+    const step = reporter ? `${reporter.ownerId}/${reporter.stepId}` : "";
+    if (!isFree(usage)) this.#add({ child: SIDE_CALLS, step, usage });
   }
 
   /** The part of a report that is news. `stepId` is the tool that makes it, where that is known. */
@@ -71,7 +81,16 @@ export class NestedSpend {
     for (const { ledger } of this.#requests) ledger.sync();
     const steps = [`${ownerId}/${stepId}`, `${ownerId}/${undefined}`];
     const own = this.#charges.filter(({ step }) => steps.includes(step));
-    const covered = own.length > 0 ? own : this.#equalTo(report);
+    return this.#beyond(report, own.length > 0 ? own : equalTo(report, this.#charges));
+  }
+
+  /** The same for a compaction or a branch summary, which side calls may have written. */
+  newInSummary(report: Usage): Usage {
+    const sideCalls = this.#charges.filter(({ child }) => child === SIDE_CALLS);
+    return this.#beyond(report, equalTo(report, sideCalls));
+  }
+
+  #beyond(report: Usage, covered: Charge[]): Usage {
     const [first] = covered;
     if (!first) return report;
     const counted = sum(covered);
@@ -79,19 +98,11 @@ export class NestedSpend {
     const gone = new Set(covered);
     this.#charges = this.#charges.filter((charge) => !gone.has(charge));
     if (isSame(report, counted)) return noUsage();
-    if (!isFree(left)) this.#charges.push({ ...first, usage: left });
+    if (!isFree(left)) this.#add({ ...first, usage: left });
     return usageBeyond(report, counted);
   }
 
-  /** A background sub-agent is reported by another tool than started it, whole or call by call. */
-  #equalTo(report: Usage): Charge[] {
-    const children = new Map<string, Charge[]>();
-    for (const charge of this.#charges)
-      children.get(charge.child)?.push(charge) ?? children.set(charge.child, [charge]);
-    return (
-      [...children.values(), ...this.#charges.map((charge) => [charge])].find((group) =>
-        isSame(report, sum(group)),
-      ) ?? []
-    );
+  #add(charge: Charge): void {
+    if (this.#charges.push(charge) > MOST_REMEMBERED) this.#charges.shift();
   }
 }

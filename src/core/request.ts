@@ -157,15 +157,10 @@ export class Request extends RunningScope {
     return this.outcome ? undefined : this.#begin(description);
   }
 
-  /**
-   * Charges the chain at once, so that the next call anywhere in it is judged with this.
-   * A report may repeat what has been charged already, and only the rest of it counts.
-   */
-  spend(step: Step, usage: Usage, isReport = !callsModel(step)): void {
-    const toolId = step.kind === "usage" ? step.parentStepId : step.stepId;
-    const charged = isReport ? this.#nestedSpend.newIn(usage, this.id, toolId) : usage;
+  /** Charges the chain at once, so that the next call anywhere in it is judged with this. */
+  spend(step: Step, usage: Usage): void {
+    const charged = this.#uncounted(step, usage);
     if (isFree(charged)) return;
-    if (step.aside) this.#nestedSpend.hearAside(step, usage, this);
     step.usage = addUsage(step.usage ?? noUsage(), charged);
     for (const { ledger } of this.#accounts) ledger.record({ spent: charged, by: this.id });
   }
@@ -246,6 +241,13 @@ export class Request extends RunningScope {
     const moved = { extendedMs: this.extendedMs || undefined, pausedMs: this.pausedMs || undefined };
     this.#publish({ type: "summary", requestId, stopReason, ...totals, running, wrapUpMs, ...moved });
     this.#note();
+  }
+
+  /** Only a model's own answer is sure to repeat nothing that has been charged. */
+  #uncounted({ kind, stepId, parentStepId }: Step, usage: Usage): Usage {
+    if (kind === "model") return usage;
+    if (kind === "compaction") return this.#nestedSpend.newInSummary(usage);
+    return this.#nestedSpend.newIn(usage, this.id, kind === "usage" ? parentStepId : stepId);
   }
 
   #totals(): Omit<Summary, "type" | "requestId" | "stopReason"> {

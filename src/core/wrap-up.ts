@@ -24,7 +24,7 @@ export class WrapUp implements Observer {
   }
 
   onRecord(record: ActivityRecord): void {
-    if (record.type === "activity" && record.kind === "model" && !record.aside) {
+    if (record.type === "activity" && record.kind === "model") {
       const { usd, tokens } = this.#dearest;
       this.#slowestMs = Math.max(this.#slowestMs, record.endMs - record.startMs);
       if (record.usage)

@@ -1,5 +1,4 @@
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Usage } from "../contract/activity.ts";
 import { addUsage, isFree, noUsage } from "../core/limits.ts";
 import type { NestedSpend } from "../core/nested-spend.ts";
 import type { Scope } from "../core/scope.ts";
@@ -13,8 +12,6 @@ export class Caps {
   readonly #storage: StorageOptions;
   readonly #nestedSpend: NestedSpend;
   #chargedUntil = Date.now();
-  /** Of side calls between requests, which leave no entry in the session. */
-  #idle = noUsage();
 
   constructor(storage: StorageOptions, nestedSpend: NestedSpend) {
     this.#storage = storage;
@@ -26,9 +23,8 @@ export class Caps {
     around: Scope | undefined,
     { dayUsd, sessionUsd }: Values,
     ctx: ExtensionContext,
+    sideCall = noUsage(),
   ): Scope | undefined {
-    const spent = this.#idle;
-    this.#idle = noUsage();
     if (dayUsd === undefined && sessionUsd === undefined) return around;
     const { sessionManager } = ctx;
     const day = dayUsd === undefined ? undefined : openCap("day", today(), dayUsd, around, this.#storage);
@@ -37,9 +33,15 @@ export class Caps {
         ? undefined
         : openCap("session", sessionManager.getSessionId(), sessionUsd, day ?? around, this.#storage);
 
-    for (const entry of this.#idleEntries(ctx)) {
-      const isReport = entry.type === "usage" || ("fromHook" in entry && entry.fromHook);
-      addUsage(spent, isReport ? this.#nestedSpend.newIn(usageOf(entry), "", undefined) : usageOf(entry));
+    const spent = { ...sideCall };
+    for (const entry of this.idleEntries(ctx)) {
+      const usage = usageOf(entry);
+      addUsage(
+        spent,
+        entry.type === "usage"
+          ? this.#nestedSpend.newIn(usage, "", undefined)
+          : this.#nestedSpend.newInSummary(usage),
+      );
     }
     if (!isFree(spent)) for (const cap of [day, session]) cap?.ledger.record({ spent });
     this.markCharged();
@@ -56,17 +58,8 @@ export class Caps {
     this.#chargedUntil = Date.now();
   }
 
-  addIdle(usage: Usage): void {
-    addUsage(this.#idle, usage);
-    this.#nestedSpend.remember(usage);
-  }
-
-  isBehind(ctx: ExtensionContext): boolean {
-    return !isFree(this.#idle) || this.#idleEntries(ctx).length > 0;
-  }
-
   /** What has cost something since the last request, such as `/compact` or a branch summary. */
-  #idleEntries(ctx: ExtensionContext): SessionEntry[] {
+  idleEntries(ctx: ExtensionContext): SessionEntry[] {
     const entries = [];
     for (const entry of walkBack(ctx)) {
       if (Date.parse(entry.timestamp) <= this.#chargedUntil) break;

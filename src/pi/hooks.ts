@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
 import { isBudgetStop } from "../contract/activity.ts";
 import { attempt } from "../support/attempt.ts";
-import { NO_MORE_TOOLS, REFUSED_TOOL } from "../views/to-model.ts";
+import { NO_MORE_TOOLS, REFUSED_CALL } from "../views/to-model.ts";
 import { Children } from "./children.ts";
 import { toUsage } from "./messages.ts";
 import { StaleQueue } from "./queued.ts";
@@ -73,11 +73,11 @@ export function registerHooks(pi: ExtensionAPI, session: Session, commands: Shel
     const refusal = steps?.request.admit("toolCalls");
     // The allowed calls of a batch run first. A script that calls tools would only ask again.
     if (refusal && event.parentToolCallId) steps?.request.stop(refusal);
-    if (abortIfShut(ctx) || refusal) return { block: true, reason: REFUSED_TOOL };
+    if (abortIfShut(ctx) || refusal) return { block: true, reason: REFUSED_CALL };
     commands.expect(event, ctx.signal);
     let reads = 0;
     return {
-      reason: REFUSED_TOOL,
+      reason: REFUSED_CALL,
       // Pi reads this again after the later extensions' handlers, unless one gives a result of its own.
       get block() {
         if (++reads > 1) steps?.approve(event.toolCallId);
@@ -102,8 +102,8 @@ export function registerHooks(pi: ExtensionAPI, session: Session, commands: Shel
   pi.on("session_before_compact", (event, ctx) =>
     session.isShut() || session.steps?.startCompaction(event, ctx) === false ? { cancel: true } : undefined,
   );
-  pi.on("session_compact", ({ compactionEntry: { usage }, fromExtension }) =>
-    session.steps?.endCompaction({ usageIncomplete: !usage }, toUsage(usage), fromExtension),
+  pi.on("session_compact", ({ compactionEntry: { usage } }) =>
+    session.steps?.endCompaction({ usageIncomplete: !usage }, toUsage(usage)),
   );
   pi.on("session_compact_failed", ({ aborted }) =>
     session.steps?.endCompaction({ failure: aborted ? "aborted" : "error", usageIncomplete: true }),

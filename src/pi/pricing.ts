@@ -1,14 +1,16 @@
 // Whether what a model costs can be known.
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Usage } from "../contract/activity.ts";
-import { isFree } from "../core/limits.ts";
+import { isFree, type LimitKey } from "../core/limits.ts";
 import type { Request } from "../core/request.ts";
 import { attempt } from "../support/attempt.ts";
-import type { Answer } from "./messages.ts";
+import { type Answer, toUsage } from "./messages.ts";
 
 type Model = NonNullable<ExtensionContext["model"]>;
 
-const hasPrice = ({ cost }: Model) => cost.input > 0 || cost.output > 0;
+/** A chat model, a classifier or an image model. */
+export type PricedModel = Pick<Model, "id" | "provider" | "cost">;
+
+const hasPrice = ({ cost }: PricedModel) => cost.input > 0 || cost.output > 0;
 
 /** Pi takes the cost from what OpenRouter bills. */
 const isBilled = ({ provider, baseUrl }: Model) =>
@@ -29,21 +31,23 @@ export function foreseeNoCost(request: Request, ctx: ExtensionContext): string |
   return mayReport ? undefined : noPrice(model.provider, model.id);
 }
 
-/** Tells the request what a good answer has left unmeasured. True if that is anything. */
-export function checkMeasured(
-  request: Request,
+/** The limits that a good answer has escaped, and why. */
+export function findUnmeasured(
   answer: Answer,
-  usage: Usage,
-  ctx: ExtensionContext,
-): boolean {
+  model: PricedModel | undefined,
+): { keys: LimitKey[]; why: string } | undefined {
+  const usage = toUsage(answer.usage);
   if (isFree(usage)) {
-    request.cannotMeasure(
-      ["usd", "tokens"],
-      `${answer.provider}/${answer.model} reported no usage. Limit model calls or time instead.`,
-    );
-    return true;
+    const why = `${answer.provider}/${answer.model} reported no usage. Limit model calls or time instead.`;
+    return { keys: ["usd", "tokens"], why };
   }
-  const model = usage.usd === 0 && attempt(() => ctx.modelRegistry.find(answer.provider, answer.model));
-  const unpriced = model && !hasPrice(model) && !answer.usage?.cost?.totalFromProvider;
-  return Boolean(unpriced) && request.cannotMeasure(["usd"], noPrice(answer.provider, answer.model));
+  const unpriced = usage.usd === 0 && model && !hasPrice(model) && !answer.usage?.cost?.totalFromProvider;
+  return unpriced ? { keys: ["usd"], why: noPrice(answer.provider, answer.model) } : undefined;
+}
+
+/** Tells the request what a good answer has left unmeasured. True if its usage is then incomplete. */
+export function checkMeasured(request: Request, answer: Answer, ctx: ExtensionContext): boolean {
+  const model = attempt(() => ctx.modelRegistry.find(answer.provider, answer.model));
+  const gap = findUnmeasured(answer, model);
+  return gap !== undefined && (request.cannotMeasure(gap.keys, gap.why) || gap.keys.includes("tokens"));
 }

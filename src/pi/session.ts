@@ -1,6 +1,7 @@
 // One Pi session as a user of the core: each of its prompts becomes a request, or is refused.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Ending } from "../contract/activity.ts";
+import { noUsage } from "../core/limits.ts";
 import { NestedSpend } from "../core/nested-spend.ts";
 import type { Observer } from "../core/observer.ts";
 import type { Request } from "../core/request.ts";
@@ -58,7 +59,7 @@ const MOST_UNMEASURED = 2;
 export class Session {
   readonly options: TurnBudgetOptions;
   readonly lifecycle: RequestWatch;
-  readonly caps: Caps;
+  readonly nestedSpend = new NestedSpend();
   /** Those of the open request, stopped or not. */
   steps?: Steps;
   /** The open request, or else the last one. */
@@ -72,7 +73,7 @@ export class Session {
 
   readonly #pi: ExtensionAPI;
   readonly #followers: ((run: Run) => Observer | undefined)[] = [];
-  readonly #nestedSpend = new NestedSpend();
+  readonly #caps: Caps;
   #refused = false;
   /** A prompt that a command has sent on the owner's behalf. */
   #ownPrompt?: { text: string; end(): void };
@@ -82,7 +83,7 @@ export class Session {
   constructor(pi: ExtensionAPI, options: TurnBudgetOptions) {
     this.#pi = pi;
     this.options = options;
-    this.caps = new Caps(options, this.#nestedSpend);
+    this.#caps = new Caps(options, this.nestedSpend);
     this.lifecycle = watchRequests(pi, {
       isStopped: () => this.isShut(),
       start: (ctx, byOwner) => this.#start(ctx, byOwner || this.#ownPrompt !== undefined),
@@ -94,8 +95,7 @@ export class Session {
         : { action: "handled" },
     );
     pi.on("session_shutdown", (_event, ctx) => {
-      if (this.caps.isBehind(ctx))
-        attempt(() => this.caps.enclose(undefined, this.settings(ctx).values, ctx));
+      if (this.#caps.idleEntries(ctx).length > 0) attempt(() => this.chargeCaps(ctx));
     });
   }
 
@@ -123,6 +123,11 @@ export class Session {
   /** Whether no model call and no tool may start. Reads the clock. */
   isShut(): boolean {
     return this.#refused || this.lifecycle.closed || (this.request?.check() ?? false);
+  }
+
+  /** For what is spent between requests. @throws InvalidValue */
+  chargeCaps(ctx: ExtensionContext, sideCall = noUsage()): void {
+    this.#caps.enclose(undefined, this.settings(ctx).values, ctx, sideCall);
   }
 
   /** The session is going away without a word from Pi. */
@@ -232,9 +237,9 @@ export class Session {
           limits,
           wrapUpPercent: settings.values.wrapUp,
           passedOn: budgetVariables(),
-          nestedSpend: this.#nestedSpend,
+          nestedSpend: this.nestedSpend,
         },
-        { ...around, scope: this.caps.enclose(around.scope, settings.values, ctx) },
+        { ...around, scope: this.#caps.enclose(around.scope, settings.values, ctx) },
       );
       const refusal = refusalIn(request.parent, performance.now());
       if (refusal) return this.#refuse(ctx, request, refusal.reason, refusalNotice(request, refusal));
@@ -284,7 +289,7 @@ export class Session {
       },
       onRecord: ({ type }) => {
         if (type !== "settled") return;
-        this.caps.markCharged();
+        this.#caps.markCharged();
         const stop = request.unmeasured;
         this.#unmeasured = stop && { stop, model: ctx.model?.id, count: (this.#unmeasured?.count ?? 0) + 1 };
       },

@@ -7,7 +7,7 @@ import { childEnv } from "../kit/environment.ts";
 import { PARENT_VARIABLE, SCOPE_VARIABLE } from "../settings/table.ts";
 import { listProcesses, membersOf, type Termination, terminate } from "../support/process-tree.ts";
 import { processWide } from "../support/process-wide.ts";
-import { REFUSED_TOOL } from "../views/to-model.ts";
+import { REFUSED_CALL } from "../views/to-model.ts";
 import type { Session } from "./session.ts";
 
 /** Enough for a child Pi to save its trace, or git to remove its lock. */
@@ -72,7 +72,7 @@ const unstartedCalls = () =>
         if (!call) return spawn.call(child, options);
         unstarted.delete(call);
         // Pi starts a whole batch without a look at the clock or its signal.
-        if (call.session.isShut() || call.signalled) throw new Error(REFUSED_TOOL);
+        if (call.session.isShut() || call.signalled) throw new Error(REFUSED_CALL);
         const result = spawn.call(child, { ...options, envPairs: withOwnStep(call, options.envPairs) });
         Object.assign(call, { child, pid: child.pid });
         return result;

@@ -1,112 +1,106 @@
-// The model calls that extensions, routers and code-mode scripts make through `ctx.modelRegistry`. Pi has no hook
-// for them and records none, so this wraps the registry's methods. Each session has a registry of its own.
+// The model calls that extensions, routers and code-mode scripts make, as steps of the request that is open.
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { callsModel } from "../contract/activity.ts";
-import type { Step } from "../core/request.ts";
-import { attempt } from "../support/attempt.ts";
-import { type Answer, modelName, toUsage } from "./messages.ts";
-import { checkMeasured } from "./pricing.ts";
-import type { Session } from "./session.ts";
-import type { Steps } from "./steps.ts";
+import { barrierTo } from "../core/scope.ts";
+import { REFUSED_CALL } from "../views/to-model.ts";
+import { type Answer, modelName } from "./messages.ts";
+import { type Handling, type RegistryCall, takeUsage, watchRegistry } from "./model-registry.ts";
+import { findUnmeasured } from "./pricing.ts";
+import type { Run, Session } from "./session.ts";
 
-/** Old Pi has fewer of them, or none. */
-const METHODS = ["stream", "streamSimple", "complete", "classify", "generateImages"] as const;
+/**
+ * Options under which Pi sends nothing and answers `aborted`.
+ * The pause lets timers fire under a caller that tries again at once.
+ */
+const refusal = () => ({
+  signal: AbortSignal.timeout(0),
+  transformHeaders: () => sleep(10).then(() => Promise.reject(new Error(REFUSED_CALL))),
+});
 
-type Reply = Promise<Answer> | { result(): Promise<Answer> };
-type Model = { id: string; provider: string };
-type Call = (model: Model, context: unknown, options?: { signal?: AbortSignal }) => Reply;
+class SideCalls {
+  readonly #run: Run;
+  readonly #session: Session;
+  /** The models whose answer escaped a limit, and why, until that has been said. They get no other call. */
+  readonly #unmeasured = new Map<string, string | undefined>();
 
-/** Hears the answer before the caller does, or that there is none. */
-function withAnswer(ask: () => Reply, hear: (answer?: Answer) => void): Reply {
-  try {
-    const reply = ask();
-    void ("result" in reply ? reply.result() : reply).then(
-      (answer) => attempt(() => hear(answer)),
-      () => hear(),
-    );
-    return reply;
-  } catch (error) {
-    hear();
-    throw error;
+  constructor(run: Run, session: Session) {
+    this.#run = run;
+    this.#session = session;
   }
-}
 
-/** A provider that an extension implements may pass Pi's own call on, and its answer then has the cost. */
-function isPassedOn({ request }: Steps, { modelRegistry }: ExtensionContext): boolean {
-  const own = [...request.timeline.running].find((step) => callsModel(step) && !step.aside)?.provider ?? "";
-  return Boolean(
-    modelRegistry.getRegisteredProviderConfig(own)?.streamSimple ??
-      modelRegistry.getRegisteredNativeProvider(own),
-  );
-}
+  start({ model, signal: ownSignal }: RegistryCall): Handling {
+    const { request, steps } = this.#run;
+    steps.catchUp();
+    const { provider } = model;
+    const callers = steps.possibleCallers();
+    const parentStepId = callers.length === 1 ? callers[0]?.stepId : undefined;
+    const step =
+      this.#admits(model, callers.length > 0) &&
+      request.observe({ kind: "model", name: modelName(model.id), provider, parentStepId, aside: true });
+    if (!step) return { options: refusal() };
 
-/** Nothing if the call may not start. The request can end well without it, unless a tool would only ask again. */
-function start(steps: Steps, { id, provider }: Model): Step | undefined {
-  const { request } = steps;
-  steps.catchUp();
-  const caller = steps.caller();
-  const barrier = request.barrierTo("modelCalls");
-  if (barrier && caller?.kind === "tool") request.stop(barrier);
-  // What wrap-up has kept back is for the last answer.
-  if (barrier || (request.cutShortBy && !steps.isAskingModel)) return undefined;
-  return request.start({
-    kind: "model",
-    name: modelName(id),
-    provider,
-    parentStepId: caller?.stepId,
-    aside: true,
-  });
-}
+    const signal = AbortSignal.any([request.signal, ownSignal ?? request.signal]);
+    const hear = (answer?: Answer) => {
+      if (!answer) return request.end(step, { failure: "error" });
+      const usage = takeUsage(answer);
+      request.spend(step, usage);
+      const reporter = callers.length > 0 ? { ownerId: request.id, stepId: parentStepId } : undefined;
+      this.#session.nestedSpend.remember(usage, reporter);
+      const failed = answer.stopReason === "error" || answer.stopReason === "aborted";
+      request.end(step, {
+        name: modelName(answer.model),
+        provider: answer.provider,
+        failure: !failed ? undefined : signal.aborted ? "aborted" : "error",
+        usageIncomplete: failed ? signal.aborted : this.#isUnmeasured(model, answer),
+        finishReason: answer.stopReason,
+      });
+    };
+    return { options: { signal }, hear };
+  }
 
-function asStep(
-  steps: Steps,
-  ctx: ExtensionContext,
-  call: Call,
-  ...[model, context, options]: Parameters<Call>
-) {
-  const { request } = steps;
-  const step = start(steps, model);
-  if (!step) return call(model, context, { ...options, signal: AbortSignal.abort() });
-  const signal = AbortSignal.any([request.signal, options?.signal ?? request.signal]);
-  const ask = () => call(model, context, { ...options, signal });
-  return withAnswer(ask, (answer) => {
-    if (!answer) return request.end(step, { failure: "error" });
-    const usage = toUsage(answer.usage);
-    const failed = answer.stopReason === "error" || answer.stopReason === "aborted";
-    request.spend(step, usage);
-    request.end(step, {
-      name: modelName(answer.model),
-      provider: answer.provider,
-      failure: !failed ? undefined : signal.aborted ? "aborted" : "error",
-      usageIncomplete: failed ? signal.aborted : checkMeasured(request, answer, usage, ctx),
-      finishReason: answer.stopReason,
-    });
-  });
+  /** The request can end well without the call, unless a tool that waits for it would only ask again. */
+  #admits({ provider, id }: RegistryCall["model"], isWaitedFor: boolean): boolean {
+    const { request, steps, ctx } = this.#run;
+    const key = `${provider}/${id}`;
+    const why = this.#unmeasured.get(key);
+    if (why) {
+      this.#session.tell(ctx, `Turn budget: an extension's call was not run: ${why}`, "warning", request);
+      this.#unmeasured.set(key, undefined);
+    }
+    const barrier = barrierTo("usd", request.standings());
+    if (barrier && isWaitedFor && !request.answered) request.stop(barrier);
+    steps.refusal ??= barrier;
+    return !barrier && !this.#unmeasured.has(key);
+  }
+
+  #isUnmeasured(model: RegistryCall["model"], answer: Answer): boolean {
+    const gap = findUnmeasured(answer, model);
+    const matters = gap && this.#run.request.standings().some(({ key }) => gap.keys.includes(key));
+    if (matters) this.#unmeasured.set(`${model.provider}/${model.id}`, gap.why);
+    return Boolean(matters || gap?.keys.includes("tokens"));
+  }
 }
 
 export function countSideCalls(pi: ExtensionAPI, session: Session): void {
-  let wrapped: object | undefined;
+  let open: SideCalls | undefined;
 
-  function wrap(ctx: ExtensionContext): undefined {
-    if (wrapped === ctx.modelRegistry) return;
-    wrapped = ctx.modelRegistry;
-    const registry = wrapped as Partial<Record<(typeof METHODS)[number], Call>>;
-    for (const name of METHODS) {
-      const call = registry[name]?.bind(registry);
-      if (!call) continue;
-      registry[name] = (...args) => {
-        const { steps } = session;
-        if (!steps)
-          return withAnswer(
-            () => call(...args),
-            (answer) => session.caps.addIdle(toUsage(answer?.usage)),
-          );
-        return isPassedOn(steps, ctx) ? call(...args) : asStep(steps, ctx, call, ...args);
-      };
-    }
+  /** For a call that started between requests. */
+  function charge(answer: Answer, ctx: ExtensionContext): void {
+    const usage = takeUsage(answer);
+    if (session.request)
+      session.request.report({ name: modelName(answer.model), provider: answer.provider }, usage);
+    else session.chargeCaps(ctx, usage);
+    session.nestedSpend.remember(usage);
   }
 
-  pi.on("session_start", (_event, ctx) => wrap(ctx));
-  // An SDK host may start no session.
-  session.follow(({ ctx }) => wrap(ctx));
+  const watch = watchRegistry((call, ctx) =>
+    session.request && open ? open.start(call) : { hear: (answer) => answer && charge(answer, ctx) },
+  );
+
+  pi.on("session_start", (_event, ctx) => watch(ctx));
+  session.follow((run) => {
+    open = new SideCalls(run, session);
+    // An SDK host may start no session.
+    return void watch(run.ctx);
+  });
 }

@@ -7,9 +7,11 @@ import type {
 import type { Ending } from "../contract/activity.ts";
 import { isFree, noUsage, usageBeyond } from "../core/limits.ts";
 import type { Request, Step, StepResult } from "../core/request.ts";
+import type { Stop } from "../core/scope.ts";
 import { attempt } from "../support/attempt.ts";
 import { isDisposed } from "./cli.ts";
 import { type AssistantMessage, modelName, textOf, toUsage, usageOf, walkBack } from "./messages.ts";
+import { newUsageOf } from "./model-registry.ts";
 import { checkMeasured, foreseeNoCost } from "./pricing.ts";
 
 /** Pi's own tools, which cost nothing. */
@@ -30,6 +32,8 @@ export class Steps {
   answer?: AssistantMessage;
   /** Whether a tool has run to its end. */
   ranTool = false;
+  /** The limit that has refused a side call, which is then the cause if the request fails. */
+  refusal?: Stop;
   /** The tools that extensions are still deciding on. */
   readonly undecided = new Set<Step>();
 
@@ -87,9 +91,11 @@ export class Steps {
     return innermost.length === 1 ? innermost[0] : undefined;
   }
 
-  /** The step that a side call or a report of usage belongs to, where that is known. */
-  caller(): Step | undefined {
-    return this.#compaction ?? this.soleTool();
+  /** The steps that may have made a side call just now, and may report its cost at their end. */
+  possibleCallers(): Step[] {
+    const sole = this.soleTool();
+    const tools = this.runningTools.filter((step) => step.costs && step === (sole ?? step));
+    return this.#compaction ? [this.#compaction] : tools;
   }
 
   /** Takes in all spend so far. Comes before every judgement of a limit. */
@@ -192,18 +198,18 @@ export class Steps {
     return step !== undefined;
   }
 
-  /** What an extension says that its own summary cost may have been counted as side calls. */
-  endCompaction(result: StepResult, usage = noUsage(), byExtension = false): void {
+  endCompaction(result: StepResult, usage = noUsage()): void {
     const step = this.#compaction;
     if (!step) return;
     this.#compaction = undefined;
-    this.request.spend(step, usage, byExtension);
+    this.request.spend(step, usage);
     this.request.end(step, result);
   }
 
   settle(reported: Ending): void {
     // To Pi, a run that `dispose()` has cut off simply ends.
     const ending = isDisposed(this.#ctx) ? "shutdown" : reported;
+    if (ending === "error" && this.refusal) this.request.stop(this.refusal);
     const cutShort = this.request.check() || ending === "aborted" || ending === "shutdown";
     this.chargeCutCalls();
     // A failed call opens a backoff, which was none if Pi gave up instead of retrying.
@@ -225,7 +231,7 @@ export class Steps {
   }
 
   #charge({ step, answer }: ModelCall): void {
-    this.request.spend(step, usageBeyond(toUsage(answer?.usage), step.usage ?? noUsage()));
+    this.request.spend(step, usageBeyond(newUsageOf(answer), step.usage ?? noUsage()));
   }
 
   #endModelCall(call: ModelCall): void {
@@ -241,7 +247,7 @@ export class Steps {
       failure,
       usageIncomplete: failed
         ? failure === "aborted" || answer.content.length > 0
-        : checkMeasured(this.request, answer, step.usage ?? noUsage(), this.#ctx),
+        : checkMeasured(this.request, answer, this.#ctx),
       responseModel: answer.responseModel && modelName(answer.responseModel),
       finishReason: answer.stopReason,
       firstChunkMs,
@@ -260,7 +266,7 @@ export class Steps {
       if (entry.type === "usage") entries.unshift(entry);
     }
     for (const entry of entries) {
-      const parentStepId = this.caller()?.stepId;
+      const parentStepId = this.soleTool()?.stepId;
       this.request.report(
         { name: modelName(entry.model), provider: entry.provider, parentStepId },
         usageOf(entry),

@@ -5,7 +5,7 @@ export const NOTICE_TYPE = "pi-turn-budget-notice";
 
 export const toModel = (text: string) => `[Turn budget] ${text}`;
 
-export const REFUSED_TOOL = toModel("This call was not run: the request has reached its budget.");
+export const REFUSED_CALL = toModel("This call was not run: the request has reached its budget.");
 
 export const NO_MORE_TOOLS = toModel(
   "This call was not run, and no other will be. Give your last answer now.",

@@ -10,10 +10,13 @@ import {
   piUsage,
   SILENT,
 } from "../support/fixtures.ts";
+import { bash } from "../support/model.ts";
 
 const ASIDE = `{ messages: [{ role: "user", content: "aside", timestamp: 0 }] }`;
 const ASK = `ctx.modelRegistry.complete(ctx.model, ${ASIDE})`;
 const USES_TOOL = byTask({ task: [CALL_CUSTOM] });
+
+const asksIn = (hook) => extension(`pi.on("${hook}", async (_event, ctx) => void (await ${ASK}));`);
 
 const stepsUsd = (box) => box.records("activity").reduce((sum, { usage }) => sum + (usage?.usd ?? 0), 0);
 
@@ -29,7 +32,7 @@ describeEachPi("a side call", (pi) => {
     expect(await box.run(["-p", "task"])).toMatchObject({ code: 0, stderr: "" });
 
     expect(box.records("summary")).toMatchObject([
-      { modelCalls: 3, usage: { usd: 0.33 }, usageIncomplete: false },
+      { modelCalls: 2, usage: { usd: 0.33 }, usageIncomplete: false },
     ]);
     const tool = otlp.spans.find(({ name }) => name === "execute_tool custom");
     expect(otlp.spans.filter(({ parentSpanId }) => parentSpanId === tool.spanId)).toMatchObject([
@@ -40,7 +43,7 @@ describeEachPi("a side call", (pi) => {
 
   test.for([
     ["--usd 0.30", "usd"],
-    ["--model-calls 3", "model_calls"],
+    ["--tokens 300", "tokens"],
   ])("in a loop is held to %s", async ([limit, reason]) => {
     const loop = customTool(`for (let i = 0; i < 50; i++) await ${ASK}`);
     const box = await sandbox(pi, { script: USES_TOOL, after: [loop] });
@@ -71,11 +74,60 @@ describeEachPi("a side call", (pi) => {
     expect(stepsUsd(box)).toBeCloseTo(usd);
   });
 
-  test("of a handler is not taken for what a later tool reports", async () => {
-    const asks = extension(`pi.on("before_agent_start", async (_event, ctx) => void (await ${ASK}));`);
-    const box = await sandbox(pi, { script: USES_TOOL, after: [asks, customTool(`usage = ${piUsage(1)}`)] });
+  test.for(["before_agent_start", "tool_call"])(
+    "in %s is not taken for what a tool reports",
+    async (hook) => {
+      const box = await sandbox(pi, {
+        script: USES_TOOL,
+        after: [asksIn(hook), customTool(`usage = ${piUsage(1)}`)],
+      });
+      await box.run(["-p", "task"]);
+      expect(box.records("summary")[0].usage.usd).toBe(1.33);
+    },
+  );
+
+  test("that is refused in the background lets a running command finish", async () => {
+    const status = extension(`pi.on("tool_call", (_event, ctx) => { setTimeout(async () => {
+      await ${ASK}; await ${ASK}; touch("asked") }, 100) });`);
+    const script = byTask({ task: [bash("until [ -e asked ]; do sleep 0.05; done; touch finished")] });
+    const box = await sandbox(pi, { script, after: [status] });
+    expect(await box.run(["-p", "/budget --usd 0.20", "task"])).toMatchObject({ code: 124 });
+    expect([box.model.requests.length, box.exists("finished")]).toEqual([2, true]);
+  });
+
+  test("that is refused and tried again for ever does not keep Pi from its deadline", async () => {
+    const stubborn = extension(`pi.on("agent_end", async (_event, ctx) => { for (;;) await ${ASK} });`);
+    const box = await sandbox(pi, { after: [stubborn] });
+    expect(await box.run(["-p", "/budget 2s --usd 0.10", "task"])).toMatchObject({ code: 124 });
+    expect(box.model.requests).toHaveLength(1);
+  });
+
+  test("to a model with no price runs once in a request with a dollar limit, which goes on", async () => {
+    const free = extension(`pi.on("agent_end", async (_event, ctx) => { for (let i = 0; i < 5; i++)
+      await ctx.modelRegistry.complete(ctx.modelRegistry.find("local", "unpriced"), ${ASIDE}) });`);
+    const box = await sandbox(pi, { after: [free], env: { PI_TURN_BUDGET_DAY_USD: "25" } });
+    const { code, stderr } = await box.run(["-p", "a", "b", "c"]);
+    expect(code).toBe(0);
+    expect(stderr.match(/call was not run: local\/unpriced has no price/g)).toHaveLength(3);
+    expect(box.model.requests).toHaveLength(6);
+    expect(box.records("summary")[0].usageIncomplete).toBe(true);
+  });
+
+  test("as Pi shuts down is charged to the caps", async () => {
+    const box = await sandbox(pi, {
+      after: [asksIn("session_shutdown")],
+      env: { PI_TURN_BUDGET_DAY_USD: "0.20" },
+    });
     await box.run(["-p", "task"]);
-    expect(box.records("summary")[0].usage.usd).toBe(1.33);
+    expect(await box.run(["-p", "task"])).toMatchObject({ code: 124 });
+  });
+
+  test("that starts before a request and ends in it counts for that", async () => {
+    const early = extension(`pi.on("input", (_event, ctx) => { void ${ASK} });`);
+    const script = byTask({ aside: [{ delayMs: 300 }], task: [{ delayMs: 1500 }] });
+    const box = await sandbox(pi, { script, before: [early] });
+    await box.run(["-p", "task"]);
+    expect(box.records("summary")[0].usage.usd).toBe(0.22);
   });
 
   test.for(["before", "after"])("counts once as the compaction of an extension %s ours", async (order) => {
@@ -92,7 +144,7 @@ describeEachPi("a side call", (pi) => {
     const titles = extension(
       `pi.on("agent_end", async (_event, ctx) => console.error((await ${ASK}).stopReason));`,
     );
-    const box = await sandbox(pi, { after: [titles], env: { PI_TURN_BUDGET_MODEL_CALLS: "1" } });
+    const box = await sandbox(pi, { after: [titles], env: { PI_TURN_BUDGET_USD: "0.10" } });
     expect(await box.run(["-p", "task"])).toMatchObject({
       code: 0,
       stdout: "Done.\n",
@@ -153,30 +205,58 @@ describeEachPi("a side call", (pi) => {
     expect(box.records("summary")[0].usage.usd).toBe(0.33);
   });
 
-  test("of a virtual model's router counts", async () => {
-    const router = extension(`pi.registerVirtualModel({ provider: "router", id: "auto", name: "Auto",
-      async route(_request, ctx) {
-        const model = ctx.modelRegistry.find("local", "scripted");
-        await ctx.modelRegistry.complete(model, ${ASIDE});
-        return { model, thinkingLevel: "off" };
-      } });`);
-    const box = await sandbox(pi, { after: [router] });
-    expect(await box.run(["--model", "router/auto", "-p", "task"])).toMatchObject({ code: 0 });
-    expect(box.records("summary")).toMatchObject([{ modelCalls: 2, usage: { usd: 0.22 } }]);
+  const ROUTER = extension(`pi.registerVirtualModel({ provider: "router", id: "auto", name: "Auto",
+    async route(_request, ctx) {
+      const model = ctx.modelRegistry.find("local", "scripted");
+      if ((await ctx.modelRegistry.complete(model, ${ASIDE})).stopReason !== "stop") throw new Error("No route");
+      return { model, thinkingLevel: "off" };
+    } });`);
+
+  test("of a router counts, and its refusal is the budget's stop", async () => {
+    const box = await sandbox(pi, { script: byTask({ task: () => bash("true") }), after: [ROUTER] });
+    const exit = await box.run(["--model", "router/auto", "-p", "/budget --usd 0.40", "task"]);
+    expect(exit).toMatchObject({ code: 124 });
+    expect(box.records("summary")).toMatchObject([{ stopReason: "usd", usage: { usd: 0.44 } }]);
+  });
+
+  test("of a router is made for wrap-up's last answer", async () => {
+    const box = await sandbox(pi, { script: byTask({ task: [bash("sleep 30")] }), after: [ROUTER] });
+    const exit = await box.run(["--model", "router/auto", "--wrap-up", "80%", "-p", "/budget 5s", "task"]);
+    expect(exit.stdout).toBe("Done.\n");
+    expect(box.stopReasons()).toEqual(["wrap_up"]);
   });
 
   const MODEL = `input: ["text"], cost: { input: 1, output: 1, cacheRead: 0, cacheWrite: 0 }, contextWindow: 100000`;
 
-  test("that is Pi's own, passed on by an extension's provider, counts once", async () => {
-    const provider = extension(`let registry;
-      pi.on("session_start", (_event, ctx) => { registry = ctx.modelRegistry; });
-      pi.registerProvider("relay", { api: "relay", baseUrl: "http://127.0.0.1", apiKey: "none",
-        models: [{ id: "any", name: "any", reasoning: false, maxTokens: 1000, ${MODEL} }],
-        streamSimple: (_model, context, { signal }) =>
-          registry.streamSimple(registry.find("local", "scripted"), context, { signal }) });`);
-    const box = await sandbox(pi, { after: [provider] });
-    expect(await box.run(["--model", "relay/any", "-p", "task"])).toMatchObject({ code: 0, stderr: "" });
-    expect(box.records("summary")).toMatchObject([{ modelCalls: 1, usage: { usd: 0.11 } }]);
+  const RELAY = extension(`let registry;
+    pi.on("session_start", (_event, ctx) => { registry = ctx.modelRegistry; });
+    pi.registerProvider("relay", { api: "relay", baseUrl: "http://127.0.0.1", apiKey: "none",
+      models: [{ id: "any", name: "any", reasoning: false, maxTokens: 1000, ${MODEL} }],
+      streamSimple: (_model, context, { signal }) =>
+        registry.streamSimple(registry.find("local", "scripted"), context, { signal }) });`);
+
+  test("by which a provider passes on Pi's call, a tool's or a compaction's counts once", async () => {
+    const after = [RELAY, customTool(`await ${ASK}`)];
+    const env = { PI_TURN_BUDGET_DAY_USD: "0.40" };
+    const box = await sandbox(pi, { script: USES_TOOL, after, env, settings: EAGER_COMPACTION });
+    const client = rpc(box, ["--model", "relay/any"]);
+    await client.prompt("task");
+    await box.settled();
+    expect(box.records("summary")).toMatchObject([{ usage: { usd: 0.33 }, usageIncomplete: false }]);
+
+    expect(await client.send({ type: "compact" })).toMatchObject({ success: true });
+    await client.prompt("more");
+    expect(client.notices().at(-1)).toContain(`$${(0.11 * box.model.requests.length).toFixed(2)} spent`);
+  });
+
+  test("that is reported in a sum, after one that is not, counts once", async () => {
+    const command = extension(`pi.registerCommand("ask", { async handler(_args, ctx) {
+      await ${ASK}; await ${ASK};
+      const { usage, ...answer } = await ${ASK};
+      pi.appendUsage({ kind: "ask", ...answer, usage: { ...usage, input: 200, output: 20, cost: { total: 0.22 } } });
+    } });`);
+    const box = await sandbox(pi, { after: [command], env: { PI_TURN_BUDGET_DAY_USD: "0.20" } });
+    expect((await box.run(["-p", "/ask", "task"])).stderr).toContain("with $0.33 spent");
   });
 
   test("of a code-mode script is checked each time, and counts once", async () => {
