@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { ACTIVITY_CHANNEL, type ActivityRecord } from "../contract/activity.ts";
 import { DRAFT_CHANNEL, listen, PROMPT_CHANNEL, type Prompt, type RequestDraft } from "../pi/bus.ts";
@@ -6,11 +5,10 @@ import { watchRequests } from "../pi/lifecycle.ts";
 import { notify } from "../pi/notices.ts";
 import { attempt } from "../support/attempt.ts";
 import { LONGEST_PREPARATION_MS, watchCommitments } from "./commitments.ts";
+import { queuePrompts } from "./prompt-queue.ts";
 
 /** Pi tells an extension nothing of a prompt that fails to start. */
 const START_TIMEOUT_MS = 5000;
-
-const POLL_MS = 25;
 
 export interface Job {
   goal: string;
@@ -49,7 +47,6 @@ export function createRunner(pi: ExtensionAPI): Runner {
   /** Outlasts the request after a stop, while the turn budget still drops extensions' prompts. */
   let budgetOpen = false;
   let unattended = false;
-  let waitingPrompts = 0;
 
   const isStopped = () => run?.phase === "running" && run.stopped === true;
 
@@ -88,14 +85,11 @@ export function createRunner(pi: ExtensionAPI): Runner {
     },
   });
   const commitments = watchCommitments(pi);
+  const prompts = queuePrompts(pi);
 
-  const isTaken = (ctx: ExtensionContext) =>
-    waitingPrompts > 0 ||
-    requestOpen ||
-    budgetOpen ||
-    !ctx.isIdle() ||
-    commitments.isPreparing() ||
-    commitments.isSummarizing();
+  const isBusy = (ctx: ExtensionContext) =>
+    requestOpen || budgetOpen || !ctx.isIdle() || commitments.isPreparing() || commitments.isSummarizing();
+  const isTaken = (ctx: ExtensionContext) => prompts.length > 0 || isBusy(ctx);
 
   // Other extensions' handlers may have held the prompt up, so Pi is looked at again.
   pi.on("input", ({ source, text }, ctx) => {
@@ -115,20 +109,16 @@ export function createRunner(pi: ExtensionAPI): Runner {
   const isStarting = ({ phase, acceptedAt = 0 }: Run) =>
     phase === "accepted" && performance.now() < acceptedAt + LONGEST_PREPARATION_MS;
 
-  async function letFinish(job: Run, ctx: ExtensionContext): Promise<void> {
-    notify(ctx, `Loops: your prompt waits for ${job.correlationId}.`);
-    waitingPrompts++;
-    while (run === job && (job.phase === "running" || isStarting(job))) await sleep(POLL_MS);
-    waitingPrompts--;
-  }
-
   // Pi refuses a prompt that was not meant to join a run, and then finds one. 0.73.1 does not say which it is.
   listen(pi, PROMPT_CHANNEL, (data) => {
     const prompt = data as Prompt;
     const { event, ctx } = prompt;
-    if (!run || attempt(() => run?.ctx.sessionManager) !== ctx.sessionManager) return;
-    const isRefused = run.phase === "running" && "streamingBehavior" in event && !event.streamingBehavior;
-    if (isRefused || isStarting(run)) prompt.turn ??= letFinish(run, ctx);
+    const job = run;
+    if (!job || prompt.turn || attempt(() => job.ctx.sessionManager) !== ctx.sessionManager) return;
+    const isRefused = job.phase === "running" && "streamingBehavior" in event && !event.streamingBehavior;
+    if (!isRefused && !isStarting(job)) return;
+    notify(ctx, `Loops: your prompt waits for ${job.correlationId}.`);
+    prompt.turn = prompts.wait(() => isBusy(ctx) || (run === job && isStarting(job)));
   });
 
   // One abort does not hold through a retry or a compaction.
@@ -137,10 +127,7 @@ export function createRunner(pi: ExtensionAPI): Runner {
     abortIfStopped();
     return isStopped() ? { cancel: true } : undefined;
   });
-  pi.on("session_shutdown", () => {
-    clearTimeout(startTimer);
-    run = undefined;
-  });
+  pi.on("session_shutdown", () => clearTimeout(startTimer));
 
   listen(pi, DRAFT_CHANNEL, (data) => {
     const draft = data as RequestDraft;

@@ -145,6 +145,35 @@ describeEachPi("a trigger event", (pi) => {
     },
   );
 
+  test.skipIf(pi.version === "0.73.1")(
+    "that runs is followed by the prompts that met it, in order",
+    async () => {
+      const box = await withTrigger(pi, { script: [HELD] });
+      const client = connect(box);
+      await client.emit(payload(box.id));
+      await box.held();
+      for (const text of ["one", "two", "three"]) void client.prompt(text);
+      await expect.poll(() => client.notices().filter((notice) => notice.includes("waits"))).toHaveLength(3);
+      box.release();
+      await box.settled(4);
+      expect(box.prompts()).toEqual([GOAL, GOAL, "one", "two", "three"]);
+    },
+  );
+
+  test.skipIf(pi.version === "0.73.1")(
+    "whose session is left has a waiting prompt refused aloud",
+    async () => {
+      const box = await withTrigger(pi, { script: [HELD] });
+      const client = connect(box);
+      await client.emit(payload(box.id));
+      await box.held();
+      const answer = client.prompt("mine");
+      await expect.poll(() => client.notices().at(-1)).toContain("waits");
+      await client.send({ type: "new_session" });
+      expect(await answer).toMatchObject({ success: false });
+    },
+  );
+
   test("can be steered while it runs", async () => {
     const box = await withTrigger(pi, { script: [HELD] });
     const client = connect(box);
