@@ -7,6 +7,7 @@ import {
   customTool,
   EAGER_COMPACTION,
   extension,
+  isSummaryRequest,
   piUsage,
   SILENT,
 } from "../support/fixtures.ts";
@@ -238,7 +239,8 @@ describeEachPi("a side call", (pi) => {
   test("by which a provider passes on Pi's call, a tool's or a compaction's counts once", async () => {
     const after = [RELAY, customTool(`await ${ASK}`)];
     const env = { PI_TURN_BUDGET_DAY_USD: "0.40" };
-    const box = await sandbox(pi, { script: USES_TOOL, after, env, settings: EAGER_COMPACTION });
+    const script = (request) => (isSummaryRequest(request) ? {} : USES_TOOL(request));
+    const box = await sandbox(pi, { script, after, env, settings: EAGER_COMPACTION });
     const client = rpc(box, ["--model", "relay/any"]);
     await client.prompt("task");
     await box.settled();
