@@ -36,7 +36,8 @@ function compile(filename: string): Script {
     atProcess("exit", () => {
       const latest = script.createCachedData();
       // In a long session V8 drops what has not run of late.
-      if (latest.length > usedBytes) writeFileSync(path, Buffer.concat([checksumOf(latest), latest]));
+      if (latest.length > usedBytes)
+        writeFileSync(path, Buffer.concat([checksumOf(latest), latest]), { mode: 0o600 });
     });
   }
   return script;
