@@ -2,7 +2,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { RECEIPT_TYPE } from "../contract/events.ts";
 import type { Observer } from "../core/observer.ts";
-import { createEvidenceWriter } from "../store/evidence.ts";
+import { keepEvidence } from "../store/evidence.ts";
 import { appendHistory, projectKey } from "../store/history.ts";
 import { endLine, type HistoryLine, startLine } from "../store/history-line.ts";
 import type { Receipt } from "../store/receipt.ts";
@@ -40,9 +40,7 @@ export function keepRecords(pi: ExtensionAPI, session: Session): void {
   session.follow((run) => keepSteps(pi, session, run));
   // A sub-agent's would appear in the middle of its parent's request.
   session.follow(({ request, ctx, settings }) =>
-    settings.values.evidence === false || request.caller
-      ? undefined
-      : { onEvent: createEvidenceWriter(ctx.cwd) },
+    settings.values.evidence === false || request.caller ? undefined : keepEvidence(ctx.cwd),
   );
   session.follow(() => ({ onEvent: (event) => pi.appendEntry(RECEIPT_TYPE, event) }));
 }

@@ -1,5 +1,5 @@
-// Node's compile cache is filled before a file runs, so each function is still compiled at its first call,
-// which is half of what a request costs. These bundles are stored in that cache's folder after they have run.
+// Node's compile cache is filled before a file runs, so each function is still compiled at its first call.
+// These bundles are stored in that cache's folder after they have run, with the functions that they used.
 import { readFileSync, writeFileSync } from "node:fs";
 import Module from "node:module";
 import { basename, join } from "node:path";

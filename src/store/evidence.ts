@@ -1,6 +1,7 @@
 import { lstatSync, mkdirSync, readFileSync, rmdirSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { ARMED, type BudgetEvent } from "../contract/events.ts";
+import { ARMED } from "../contract/events.ts";
+import type { Observer } from "../core/observer.ts";
 import { attempt } from "../support/attempt.ts";
 
 const IGNORE_ALL = "*\n";
@@ -8,20 +9,22 @@ const IGNORE_ALL = "*\n";
 const inspect = (path: string) => lstatSync(path, { throwIfNoEntry: false });
 
 /**
- * Gives a function that keeps one request's events in `.pi/turn-budget/evidence.jsonl`. The old evidence
- * goes when the request starts and the new comes when it ends, so that no command of its meets either.
+ * Keeps one request's events in `.pi/turn-budget/evidence.jsonl`. The old evidence goes when the request
+ * starts, its folders go before the first tool, and the new comes at the end, so no command meets any of it.
  * A cloned repository decides what is on that path, so a link anywhere on it ends the attempt.
  */
-export function createEvidenceWriter(cwd: string): (event: BudgetEvent) => void {
+export function keepEvidence(cwd: string): Required<Pick<Observer, "onEvent" | "onRecord">> {
   const piDir = join(cwd, ".pi");
   const dir = join(piDir, "turn-budget");
   const file = join(dir, "evidence.jsonl");
   const ignoreFile = join(dir, ".gitignore");
   let lines = "";
+  let sawTool = false;
 
-  function clear(): void {
-    if (!inspect(file)) return;
-    unlinkSync(file);
+  const isLinked = () => [piDir, dir, file].some((path) => inspect(path)?.isSymbolicLink());
+
+  function removeFolders(): void {
+    if (!inspect(dir)) return;
     if (inspect(ignoreFile)?.isFile() && readFileSync(ignoreFile, "utf8") === IGNORE_ALL)
       unlinkSync(ignoreFile);
     // `rmdir` leaves a folder that holds anything else.
@@ -34,10 +37,17 @@ export function createEvidenceWriter(cwd: string): (event: BudgetEvent) => void 
     writeFileSync(file, lines);
   }
 
-  return (event) => {
-    lines += `${JSON.stringify(event)}\n`;
-    if ([piDir, dir, file].some((path) => inspect(path)?.isSymbolicLink())) return;
-    if (event.eventType === ARMED) clear();
-    else write();
+  return {
+    onEvent(event) {
+      lines += `${JSON.stringify(event)}\n`;
+      if (isLinked()) return;
+      if (event.eventType !== ARMED) write();
+      else if (inspect(file)) unlinkSync(file);
+    },
+    onRecord(record) {
+      if (sawTool || record.type !== "started" || record.kind !== "tool") return;
+      sawTool = true;
+      if (!isLinked()) removeFolders();
+    },
   };
 }

@@ -1,9 +1,11 @@
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { createEvidenceWriter } from "../../src/store/evidence.ts";
+import { keepEvidence } from "../../src/store/evidence.ts";
 import { requestEvents } from "../support/events.ts";
 import { scratchDir } from "../support/scratch.ts";
+
+const TOOL = { type: "started", kind: "tool" };
 
 test.for([
   [".pi", "."],
@@ -18,22 +20,32 @@ test.for([
   mkdirSync(dirname(join(project, link)), { recursive: true });
   symlinkSync(join(outside, target), join(project, link));
 
-  requestEvents(10).forEach(createEvidenceWriter(project));
+  const [armed, released] = requestEvents(10);
+  const { onEvent, onRecord } = keepEvidence(project);
+  onEvent(armed);
+  onRecord(TOOL);
+  onEvent(released);
 
   expect(readdirSync(outside)).toEqual(["precious"]);
   expect(readFileSync(join(outside, "precious"), "utf8")).toBe("mine");
 });
 
-test("no evidence is there while a request runs, and what else is in .pi stays", () => {
+test("old evidence goes at the start, no tool meets its folders, and what else is in .pi stays", () => {
   const project = scratchDir();
   const found = () => readdirSync(project, { recursive: true }).sort();
   const [armed, released] = requestEvents(10);
-  const write = createEvidenceWriter(project);
-  for (const event of [armed, released, armed]) write(event);
-  expect(found()).toEqual([]);
+  [armed, released].forEach(keepEvidence(project).onEvent);
 
-  write(released);
+  const second = keepEvidence(project);
+  second.onEvent(armed);
+  expect(found()).not.toContain(".pi/turn-budget/evidence.jsonl");
+  second.onRecord(TOOL);
+  expect(found()).toEqual([]);
+  second.onEvent(released);
+
   writeFileSync(join(project, ".pi/settings.json"), "{}");
-  write(armed);
+  const third = keepEvidence(project);
+  third.onEvent(armed);
+  third.onRecord(TOOL);
   expect(found()).toEqual([".pi", ".pi/settings.json"]);
 });
