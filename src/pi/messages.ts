@@ -34,6 +34,8 @@ export function usageOf(entry: SessionEntry): Usage {
 
 export const modelName = (id: string | undefined) => withoutPath(id ?? "unknown");
 
+export const modelKey = (provider: string | undefined, id: string) => `${provider}/${modelName(id)}`;
+
 /** A branch from its leaf backwards, where `getBranch` would first copy all of it. */
 export function* walkBack(
   { sessionManager }: ExtensionContext,

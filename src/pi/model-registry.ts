@@ -26,17 +26,18 @@ export interface Handling {
   hear?(answer?: Answer): void;
 }
 
-/** A provider may pass a call on through the registry, and its answer then has the very same usage. */
-const taken = new WeakSet<object>();
+/** By the model that was asked. A provider may pass a call on to another, and then has that one's very usage. */
+const taken = new WeakMap<object, string>();
 
-/** What an answer cost, unless that was taken from another. */
-export const newUsageOf = (answer: Answer | undefined): Usage =>
-  toUsage(answer?.usage && !taken.has(answer.usage) ? answer.usage : undefined);
+/** What the model `asked` has cost, unless that was taken from another's answer. */
+export function newUsageOf(answer: Answer | undefined, asked: string): Usage {
+  const usage = answer?.usage;
+  return toUsage(usage && (taken.get(usage) ?? asked) === asked ? usage : undefined);
+}
 
-export function takeUsage(answer: Answer): Usage {
-  const usage = newUsageOf(answer);
-  if (answer.usage) taken.add(answer.usage);
-  return usage;
+export function takeUsage(answer: Answer, asked: string): Usage {
+  if (answer.usage && !taken.has(answer.usage)) taken.set(answer.usage, asked);
+  return newUsageOf(answer, asked);
 }
 
 /** Gives the function that starts watching a session's registry, which is that session's alone. */

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { barrierTo } from "../core/scope.ts";
 import { REFUSED_CALL } from "../views/to-model.ts";
-import { type Answer, modelName } from "./messages.ts";
+import { type Answer, modelKey, modelName } from "./messages.ts";
 import { type Handling, type RegistryCall, takeUsage, watchRegistry } from "./model-registry.ts";
 import { findUnmeasured } from "./pricing.ts";
 import type { Run, Session } from "./session.ts";
@@ -42,7 +42,7 @@ class SideCalls {
     const signal = AbortSignal.any([request.signal, ownSignal ?? request.signal]);
     const hear = (answer?: Answer) => {
       if (!answer) return request.end(step, { failure: "error" });
-      const usage = takeUsage(answer);
+      const usage = takeUsage(answer, modelKey(provider, model.id));
       request.spend(step, usage);
       const reporter = callers.length > 0 ? { ownerId: request.id, stepId: parentStepId } : undefined;
       this.#session.nestedSpend.remember(usage, reporter);
@@ -61,7 +61,7 @@ class SideCalls {
   /** The request can end well without the call, unless a tool that waits for it would only ask again. */
   #admits({ provider, id }: RegistryCall["model"], isWaitedFor: boolean): boolean {
     const { request, steps, ctx } = this.#run;
-    const key = `${provider}/${id}`;
+    const key = modelKey(provider, id);
     const why = this.#unmeasured.get(key);
     if (why) {
       this.#session.tell(ctx, `Turn budget: an extension's call was not run: ${why}`, "warning", request);
@@ -76,7 +76,7 @@ class SideCalls {
   #isUnmeasured(model: RegistryCall["model"], answer: Answer): boolean {
     const gap = findUnmeasured(answer, model);
     const matters = gap && this.#run.request.standings().some(({ key }) => gap.keys.includes(key));
-    if (matters) this.#unmeasured.set(`${model.provider}/${model.id}`, gap.why);
+    if (matters) this.#unmeasured.set(modelKey(model.provider, model.id), gap.why);
     return Boolean(matters || gap?.keys.includes("tokens"));
   }
 }
@@ -85,8 +85,8 @@ export function countSideCalls(pi: ExtensionAPI, session: Session): void {
   let open: SideCalls | undefined;
 
   /** For a call that started between requests. */
-  function charge(answer: Answer, ctx: ExtensionContext): void {
-    const usage = takeUsage(answer);
+  function charge({ model }: RegistryCall, answer: Answer, ctx: ExtensionContext): void {
+    const usage = takeUsage(answer, modelKey(model.provider, model.id));
     if (session.request)
       session.request.report({ name: modelName(answer.model), provider: answer.provider }, usage);
     else session.chargeCaps(ctx, usage);
@@ -94,7 +94,7 @@ export function countSideCalls(pi: ExtensionAPI, session: Session): void {
   }
 
   const watch = watchRegistry((call, ctx) =>
-    session.request && open ? open.start(call) : { hear: (answer) => answer && charge(answer, ctx) },
+    session.request && open ? open.start(call) : { hear: (answer) => answer && charge(call, answer, ctx) },
   );
 
   pi.on("session_start", (_event, ctx) => watch(ctx));

@@ -10,7 +10,15 @@ import type { Request, Step, StepResult } from "../core/request.ts";
 import type { Stop } from "../core/scope.ts";
 import { attempt } from "../support/attempt.ts";
 import { isDisposed } from "./cli.ts";
-import { type AssistantMessage, modelName, textOf, toUsage, usageOf, walkBack } from "./messages.ts";
+import {
+  type AssistantMessage,
+  modelKey,
+  modelName,
+  textOf,
+  toUsage,
+  usageOf,
+  walkBack,
+} from "./messages.ts";
 import { newUsageOf } from "./model-registry.ts";
 import { checkMeasured, foreseeNoCost } from "./pricing.ts";
 
@@ -231,7 +239,8 @@ export class Steps {
   }
 
   #charge({ step, answer }: ModelCall): void {
-    this.request.spend(step, usageBeyond(newUsageOf(answer), step.usage ?? noUsage()));
+    const usage = newUsageOf(answer, modelKey(step.provider, step.name));
+    this.request.spend(step, usageBeyond(usage, step.usage ?? noUsage()));
   }
 
   #endModelCall(call: ModelCall): void {

@@ -262,10 +262,11 @@ describeEachPi("a side call", (pi) => {
   });
 
   test("of a code-mode script is checked each time, and counts once", async () => {
-    const judge = extension(`pi.registerProvider("judge", { apiKey: "none",
+    // At a flat price, every answer may have the same object for its usage.
+    const judge = extension(`const usage = ${piUsage(1)}; pi.registerProvider("judge", { apiKey: "none",
       models: [{ type: "classifier", id: "one", name: "one", api: "judge", baseUrl: "http://127.0.0.1", ${MODEL} }],
       classifiers: { judge: { classify: async () =>
-        ({ api: "judge", provider: "judge", model: "one", answers: {}, usage: ${piUsage(1)}, stopReason: "stop" }) } } });`);
+        ({ api: "judge", provider: "judge", model: "one", answers: {}, usage, stopReason: "stop" }) } } });`);
     const code = `const questions = { ok: { type: "bool", instructions: "Is it?", criteria: { true: "yes", false: "no" } } };
       for (let i = 0; i < 100; i++) await models.classify({ provider: "judge", id: "one" }, { state: {}, questions });`;
     const script = [{ tools: [{ name: "codemode", args: { code } }] }];
