@@ -14,6 +14,12 @@ export function lastAnswer(event: AgentEndEvent): AssistantMessage | undefined {
   return event.messages.findLast((message) => message.role === "assistant");
 }
 
+/** An answer says `error` for some aborts, so the call's signal decides. */
+export function failureOf({ stopReason }: Answer, signal: AbortSignal | undefined) {
+  if (stopReason !== "error" && stopReason !== "aborted") return undefined;
+  return signal?.aborted ? "aborted" : "error";
+}
+
 /** Providers and tools fill this in, so a count may be missing or absurd. */
 export function toUsage(usage: AssistantMessage["usage"] | undefined): Usage {
   const sane = (value: number | undefined) => (value && value > 0 && Number.isFinite(value) ? value : 0);

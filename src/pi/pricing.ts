@@ -1,6 +1,6 @@
 // Whether what a model costs can be known.
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { isFree, type LimitKey } from "../core/limits.ts";
+import { isFree } from "../core/limits.ts";
 import type { Request } from "../core/request.ts";
 import { attempt } from "../support/attempt.ts";
 import { type Answer, toUsage } from "./messages.ts";
@@ -31,23 +31,24 @@ export function foreseeNoCost(request: Request, ctx: ExtensionContext): string |
   return mayReport ? undefined : noPrice(model.provider, model.id);
 }
 
-/** The limits that a good answer has escaped, and why. */
-export function findUnmeasured(
+/**
+ * Whether a good answer's usage is incomplete. `cannotMeasure` hears which limits it has escaped and why,
+ * and says whether one of them is in force.
+ */
+export function checkMeasured(
   answer: Answer,
-  model: PricedModel | undefined,
-): { keys: LimitKey[]; why: string } | undefined {
+  findModel: () => PricedModel | undefined,
+  cannotMeasure: Request["cannotMeasure"],
+): boolean {
   const usage = toUsage(answer.usage);
   if (isFree(usage)) {
-    const why = `${answer.provider}/${answer.model} reported no usage. Limit model calls or time instead.`;
-    return { keys: ["usd", "tokens"], why };
+    cannotMeasure(
+      ["usd", "tokens"],
+      `${answer.provider}/${answer.model} reported no usage. Limit model calls or time instead.`,
+    );
+    return true;
   }
-  const unpriced = usage.usd === 0 && model && !hasPrice(model) && !answer.usage?.cost?.totalFromProvider;
-  return unpriced ? { keys: ["usd"], why: noPrice(answer.provider, answer.model) } : undefined;
-}
-
-/** Tells the request what a good answer has left unmeasured. True if its usage is then incomplete. */
-export function checkMeasured(request: Request, answer: Answer, ctx: ExtensionContext): boolean {
-  const model = attempt(() => ctx.modelRegistry.find(answer.provider, answer.model));
-  const gap = findUnmeasured(answer, model);
-  return gap !== undefined && (request.cannotMeasure(gap.keys, gap.why) || gap.keys.includes("tokens"));
+  const model = usage.usd === 0 && attempt(findModel);
+  const unpriced = model && !hasPrice(model) && !answer.usage?.cost?.totalFromProvider;
+  return Boolean(unpriced) && cannotMeasure(["usd"], noPrice(answer.provider, answer.model));
 }

@@ -1,11 +1,12 @@
 // The model calls that extensions, routers and code-mode scripts make, as steps of the request that is open.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { LimitKey } from "../core/limits.ts";
 import { barrierTo } from "../core/scope.ts";
 import { REFUSED_CALL } from "../views/to-model.ts";
-import { type Answer, modelKey, modelName } from "./messages.ts";
+import { type Answer, failureOf, modelKey, modelName } from "./messages.ts";
 import { type Handling, type RegistryCall, takeUsage, watchRegistry } from "./model-registry.ts";
-import { findUnmeasured } from "./pricing.ts";
+import { checkMeasured } from "./pricing.ts";
 import type { Run, Session } from "./session.ts";
 
 /**
@@ -46,12 +47,12 @@ class SideCalls {
       request.spend(step, usage);
       const reporter = callers.length > 0 ? { ownerId: request.id, stepId: parentStepId } : undefined;
       this.#session.nestedSpend.remember(usage, reporter);
-      const failed = answer.stopReason === "error" || answer.stopReason === "aborted";
+      const failure = failureOf(answer, signal);
       request.end(step, {
         name: modelName(answer.model),
         provider: answer.provider,
-        failure: !failed ? undefined : signal.aborted ? "aborted" : "error",
-        usageIncomplete: failed ? signal.aborted : this.#isUnmeasured(model, answer),
+        failure,
+        usageIncomplete: failure ? failure === "aborted" : this.#checkMeasured(model, answer),
         finishReason: answer.stopReason,
       });
     };
@@ -73,11 +74,13 @@ class SideCalls {
     return !barrier && !this.#unmeasured.has(key);
   }
 
-  #isUnmeasured(model: RegistryCall["model"], answer: Answer): boolean {
-    const gap = findUnmeasured(answer, model);
-    const matters = gap && this.#run.request.standings().some(({ key }) => gap.keys.includes(key));
-    if (matters) this.#unmeasured.set(modelKey(model.provider, model.id), gap.why);
-    return Boolean(matters || gap?.keys.includes("tokens"));
+  #checkMeasured(model: RegistryCall["model"], answer: Answer): boolean {
+    const cannotMeasure = (keys: readonly LimitKey[], why: string) => {
+      const matters = this.#run.request.standings().some(({ key }) => keys.includes(key));
+      if (matters) this.#unmeasured.set(modelKey(model.provider, model.id), why);
+      return matters;
+    };
+    return checkMeasured(answer, () => model, cannotMeasure);
   }
 }
 

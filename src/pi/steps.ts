@@ -12,6 +12,7 @@ import { attempt } from "../support/attempt.ts";
 import { isDisposed } from "./cli.ts";
 import {
   type AssistantMessage,
+  failureOf,
   modelKey,
   modelName,
   textOf,
@@ -247,16 +248,16 @@ export class Steps {
     const { step, firstChunkMs } = call;
     const answer = call.answer as AssistantMessage;
     this.#charge(call);
-    const failed = answer.stopReason === "error" || answer.stopReason === "aborted";
-    const failure = !failed ? undefined : call.signal?.aborted ? "aborted" : "error";
+    const failure = failureOf(answer, call.signal);
+    const findModel = () => this.#ctx.modelRegistry.find(answer.provider, answer.model);
     // The one that answered, which a virtual model chose.
     const model = { name: modelName(answer.model), provider: answer.provider };
     this.request.end(step, {
       ...model,
       failure,
-      usageIncomplete: failed
+      usageIncomplete: failure
         ? failure === "aborted" || answer.content.length > 0
-        : checkMeasured(this.request, answer, this.#ctx),
+        : checkMeasured(answer, findModel, (keys, why) => this.request.cannotMeasure(keys, why)),
       responseModel: answer.responseModel && modelName(answer.responseModel),
       finishReason: answer.stopReason,
       firstChunkMs,

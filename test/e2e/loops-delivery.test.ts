@@ -15,13 +15,25 @@ const emitsDuring = (hook: string) => `export default (pi) => {
   });
 };`;
 
-/** Holds an extension's prompt in `input` until the test calls `release`. */
-const HOLDS_INPUT = `import { existsSync, writeFileSync } from "node:fs";
+/** Holds the prompts from `held` in `input`, until the file `until` exists. */
+const holdsInput = (held, until) => `import { existsSync, writeFileSync } from "node:fs";
 export default (pi) => pi.on("input", async ({ source }) => {
-  if (source !== "extension") return;
+  if (source !== "${held}") return;
   writeFileSync("held", "");
-  while (!existsSync("released")) await new Promise((resolve) => setTimeout(resolve, 20));
+  while (!existsSync("${until}")) await new Promise((resolve) => setTimeout(resolve, 20));
 });`;
+
+/** Holds an extension's prompt until the test calls `release`. */
+const HOLDS_INPUT = holdsInput("extension", "released");
+
+/** A Pi whose trigger runs until the test calls `release`. */
+async function whileTriggerRuns(pi) {
+  const box = await withTrigger(pi, { script: [HELD] });
+  const client = connect(box);
+  await client.emit(payload(box.id));
+  await box.held();
+  return { box, client };
+}
 
 /** Emits 10,000 events, good and bad, and reports the heap and the listening sockets. */
 const STORM = `import { randomBytes } from "node:crypto";
@@ -124,12 +136,8 @@ describeEachPi("a trigger event", (pi) => {
   test.skipIf(pi.version === "0.73.1")(
     "that starts while an extension before ours holds the owner's prompt is followed by that, and then by the next",
     async () => {
-      const holdsOwner = HOLDS_INPUT.replace('source !== "extension"', 'source === "extension"').replace(
-        'existsSync("released")',
-        'existsSync("running")',
-      );
       const script = [bash("touch running; until [ -e released ]; do sleep 0.05; done")];
-      const box = await withTrigger(pi, { script, before: [holdsOwner] });
+      const box = await withTrigger(pi, { script, before: [holdsInput("rpc", "running")] });
       const client = connect(box);
       await client.prompt("/budget 45s");
       const accepted = client.prompt("mine");
@@ -148,10 +156,7 @@ describeEachPi("a trigger event", (pi) => {
   test.skipIf(pi.version === "0.73.1")(
     "that runs is followed by the prompts that met it, in order",
     async () => {
-      const box = await withTrigger(pi, { script: [HELD] });
-      const client = connect(box);
-      await client.emit(payload(box.id));
-      await box.held();
+      const { box, client } = await whileTriggerRuns(pi);
       for (const text of ["one", "two", "three"]) void client.prompt(text);
       await expect.poll(() => client.notices().filter((notice) => notice.includes("waits"))).toHaveLength(3);
       box.release();
@@ -163,10 +168,7 @@ describeEachPi("a trigger event", (pi) => {
   test.skipIf(pi.version === "0.73.1")(
     "whose session is left has a waiting prompt refused aloud",
     async () => {
-      const box = await withTrigger(pi, { script: [HELD] });
-      const client = connect(box);
-      await client.emit(payload(box.id));
-      await box.held();
+      const { client } = await whileTriggerRuns(pi);
       const answer = client.prompt("mine");
       await expect.poll(() => client.notices().at(-1)).toContain("waits");
       await client.send({ type: "new_session" });
@@ -175,10 +177,7 @@ describeEachPi("a trigger event", (pi) => {
   );
 
   test("can be steered while it runs", async () => {
-    const box = await withTrigger(pi, { script: [HELD] });
-    const client = connect(box);
-    await client.emit(payload(box.id));
-    await box.held();
+    const { box, client } = await whileTriggerRuns(pi);
     await client.prompt("this way", { streamingBehavior: "steer" });
     box.release();
     await box.settled();

@@ -213,11 +213,22 @@ describeEachPi("a side call", (pi) => {
       return { model, thinkingLevel: "off" };
     } });`);
 
-  test("of a router counts, and its refusal is the budget's stop", async () => {
+  test("of a router counts toward the limit", async () => {
     const box = await sandbox(pi, { script: byTask({ task: () => bash("true") }), after: [ROUTER] });
     const exit = await box.run(["--model", "router/auto", "-p", "/budget --usd 0.40", "task"]);
     expect(exit).toMatchObject({ code: 124 });
     expect(box.records("summary")).toMatchObject([{ stopReason: "usd", usage: { usd: 0.44 } }]);
+  });
+
+  test("of a router that is refused ends the request as the budget's stop, not as an error", async () => {
+    const box = await sandbox(pi, {
+      script: USES_TOOL,
+      after: [ROUTER, customTool(`usage = ${piUsage(1)}`)],
+    });
+    const exit = await box.run(["--model", "router/auto", "-p", "/budget --usd 0.40", "task"]);
+    expect(exit).toMatchObject({ code: 124 });
+    expect(box.stopReasons()).toEqual(["usd"]);
+    expect(box.model.requests).toHaveLength(2);
   });
 
   test("of a router is made for wrap-up's last answer", async () => {

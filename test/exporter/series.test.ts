@@ -38,7 +38,7 @@ test("a process in daily use starts new series each week, and they add up", asyn
   expect(series("requests")).toEqual([7, 7, 2]);
 });
 
-test("the old series' last report is not lost to an outage", async () => {
+test("the old series' last report still arrives if it was unsent", async () => {
   const { otlp, record, request, series, wait } = await longLived();
   record();
   wait(8);

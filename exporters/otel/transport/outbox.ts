@@ -110,6 +110,7 @@ export function openOutbox(dir: string, onDiskError: (error: unknown) => void): 
 
   function remove(entry: Entry): boolean {
     const { id, fileName } = entry;
+    // Or the end of the round would try to put it back.
     entry.claim = undefined;
     own.delete(id);
     untried.delete(fileName);
